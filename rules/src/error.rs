@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Origin, printable};
+use crate::{Origin, printable, with_param_names};
 
 /// Messages quote the file, whose values can be long.
 const MAX_MESSAGE_CHARS: usize = 400;
@@ -129,6 +129,7 @@ fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
 }
 
 fn excerpt(text: &str) -> String {
+    let text = &*with_param_names(text);
     match text.char_indices().nth(MAX_MESSAGE_CHARS) {
         Some((end, _)) => format!("{}…", printable(&text[..end])),
         None => printable(text).into_owned(),

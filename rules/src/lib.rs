@@ -24,7 +24,9 @@ mod builtin;
 mod compose;
 mod error;
 mod file;
+mod key_values;
 mod origin;
+mod params;
 mod policy;
 mod refusal;
 mod rule;
@@ -46,7 +48,10 @@ pub use builtin::{builtin_preset, builtin_preset_names};
 pub use compose::Composition;
 pub use error::{PolicyError, Warning};
 pub use file::PolicyFile;
+pub use key_values::KeyValues;
 pub use origin::Origin;
+pub use params::Param;
+pub use params::stand_in::with_param_names;
 pub use policy::{Policy, json_schema};
 pub use refusal::{Reason, Refusal};
 pub use rule::{PathTemplate, Rule, exact_rule, narrowest_rule};
@@ -68,6 +73,7 @@ pub use sections::place::Place;
 pub use sections::ports::{Publish, Service};
 pub use sections::proxy::UpstreamProxy;
 pub use sections::secrets::SecretSpec;
+pub use sections::shared_limits::SharedLimit;
 pub use sections::signing::Signing;
 pub use sections::source::{
     Exec, GitHubApp, GoogleAccount, OAuthClient, Source, VaultLogin, VaultServer, split_words,

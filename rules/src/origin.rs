@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use crate::printable;
+use crate::{printable, with_param_names};
 
 const BUILTIN_PREFIX: &str = "preset:";
 
@@ -40,7 +40,7 @@ impl Origin {
 
     /// The whole text of a built-in preset.
     pub(crate) fn builtin(preset: &str) -> Self {
-        let name = format!("{BUILTIN_PREFIX}{preset}");
+        let name = format!("{BUILTIN_PREFIX}{}", with_param_names(preset));
         Self::new(&name, &name, true)
     }
 

@@ -64,7 +64,7 @@ impl Task {
 
     /// Whether a request to a model API must be read before it is sent.
     pub fn guards_models(&self) -> bool {
-        self.actions.llm.is_some() || self.limits.counts_tokens()
+        self.actions.llm.is_some() || self.counts_tokens()
     }
 
     /// What a request to a model API is. Where none must be read, an unclear one is `None`.
@@ -90,7 +90,7 @@ impl Task {
 
     fn check_kind(&self, kind: Kind) -> Result<(), Refusal> {
         let detail = match kind {
-            Kind::Unknown if self.limits.counts_tokens() => {
+            Kind::Unknown if self.counts_tokens() => {
                 "the tokens of this endpoint cannot be counted"
             }
             Kind::Unknown if self.llm().is_some_and(|rules| !rules.other_endpoints) => {
@@ -119,10 +119,10 @@ impl Task {
     }
 
     fn why_uncountable(&self, call: &Call) -> Option<String> {
-        if let Some(cause) = call.uncountable.filter(|_| self.limits.counts_tokens()) {
+        if let Some(cause) = call.uncountable.filter(|_| self.counts_tokens()) {
             return Some(format!("its tokens cannot be counted: {cause}"));
         }
-        self.limits.spend?;
+        self.limits_spend().then_some(())?;
         if call.models.is_empty() {
             return Some("it names no model, so `limits.spend` has no price for it".into());
         }

@@ -3,6 +3,7 @@
 use super::name::{Name, is_label};
 use super::template::{Template, part};
 use crate::error::Result;
+use crate::params::stand_in;
 
 pub(super) fn azure(name: &Name<'_>) -> Result<Template> {
     let resource = name.checked("resource", is_label)?.to_ascii_lowercase();
@@ -24,7 +25,8 @@ fn in_region(secrets: &str, name: &Name<'_>) -> Result<Template> {
         let is_area = !area.is_empty() && area.bytes().all(|byte| byte.is_ascii_alphabetic());
         is_label(text) && is_area && text.ends_with(|c: char| c.is_ascii_digit())
     };
-    let region = name.checked("region", |text| is_region(text) || text == "REGION")?;
+    let region = name
+        .checked("region", |text| is_region(text) || text == "REGION" || stand_in::is_in(text))?;
     let region = region.to_ascii_lowercase();
     let domain = if region.starts_with("eusc-") { "amazonaws.eu" } else { "amazonaws.com" };
     let template = Template::new(secrets).then(part!("bedrock.rules"));

@@ -23,7 +23,7 @@ fn join(path: &[&str], earlier: &Node, later: &Node) -> Result<Node> {
             .error(format!("the judge `{name}` is also defined at {}", earlier.origin()))
             .help("rename one of the two")),
         ["secrets", _] | ["upstream", "proxy" | "dns"] | ["upstream", "hosts", _] => later_if(true),
-        ["presets", _, "git"] | ["task", "tools" | "env", _] => later_if(true),
+        ["presets", _, "git"] | ["task", "tools" | "env" | "params", _] => later_if(true),
         // A project's lower price would loosen the user's `limits.spend`.
         ["prices", _] => later_if(false),
         ["task", "nested" | "tools_only"] => later_if(!earlier.boolean()?),

@@ -30,7 +30,7 @@ impl WrittenGrants {
     pub(super) fn read(
         fields: &Fields<'_>,
         catalog: &mut Catalog<'_>,
-        reader: &mut Reader<'_>,
+        reader: &mut Reader,
     ) -> Result<Self> {
         let secrets = fields.each("secrets", |node| secrets::find(catalog.secrets, node))?;
         let mut access = Self { grants: Grants::read(fields, secrets, reader)?, ..Self::default() };
@@ -44,7 +44,7 @@ impl WrittenGrants {
         &mut self,
         node: &Node,
         catalog: &mut Catalog<'_>,
-        reader: &mut Reader<'_>,
+        reader: &mut Reader,
     ) -> Result<()> {
         let preset = catalog.preset(node, reader)?;
         if !self.presets.iter().any(|(_, known)| Arc::ptr_eq(known, &preset)) {

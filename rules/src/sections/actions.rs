@@ -78,7 +78,7 @@ const PRICE: Section = Section {
 
 const MAX_PRICES: usize = 10_000;
 
-pub(super) fn read(task: &Fields<'_>, reader: &mut Reader<'_>) -> Result<TaskActions> {
+pub(super) fn read(task: &Fields<'_>, reader: &mut Reader) -> Result<TaskActions> {
     let llm = task.read("llm", |node| all_of(node, |it| read_llm(it, reader), ModelRules::and))?;
     let push =
         task.read("push", |node| all_of(node, |it| read_push(it, reader), PushRules::and))?;
@@ -124,7 +124,7 @@ fn section<'a>(node: &'a Node, section: &'static Section) -> Result<Fields<'a>> 
     }
 }
 
-fn read_llm(node: &Node, reader: &mut Reader<'_>) -> Result<ModelRules> {
+fn read_llm(node: &Node, reader: &mut Reader) -> Result<ModelRules> {
     let fields = section(node, &MODEL_RULES)?;
     let abilities: Vec<_> = Ability::ALL.iter().map(|it| (it.as_str(), *it)).collect();
     Ok(ModelRules {
@@ -138,7 +138,7 @@ fn read_llm(node: &Node, reader: &mut Reader<'_>) -> Result<ModelRules> {
     })
 }
 
-fn read_push(node: &Node, reader: &mut Reader<'_>) -> Result<PushRules> {
+fn read_push(node: &Node, reader: &mut Reader) -> Result<PushRules> {
     let fields = section(node, &PUSH_RULES)?;
     let rules = PushRules {
         origin: node.origin().clone(),
@@ -172,7 +172,7 @@ fn read_push(node: &Node, reader: &mut Reader<'_>) -> Result<PushRules> {
     Ok(rules)
 }
 
-fn read_branches(node: &Node, reader: &mut Reader<'_>) -> Result<Globs> {
+fn read_branches(node: &Node, reader: &mut Reader) -> Result<Globs> {
     let globs = read_globs(node, reader)?.0.into_iter().map(|glob| {
         let name = glob.strip_prefix("refs/heads/").unwrap_or(&glob);
         let is_part = |part: &str| part == "**" || !part.is_empty() && !part.contains("**");

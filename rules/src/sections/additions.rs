@@ -33,11 +33,7 @@ pub struct Additions {
 
 impl Additions {
     /// Defines the flags' secrets early, so that a built-in preset finds them as it does the file's.
-    pub(super) fn define_secrets(
-        &self,
-        secrets: &mut Secrets,
-        reader: &mut Reader<'_>,
-    ) -> Result<()> {
+    pub(super) fn define_secrets(&self, secrets: &mut Secrets, reader: &mut Reader) -> Result<()> {
         let mut recipients = BTreeMap::<_, Vec<_>>::new();
         for text in &self.secrets {
             let (name, rule) = split_pair("--secret", text, "NAME=RULE")?;
@@ -62,7 +58,7 @@ impl Additions {
         &self,
         parsed: &mut ParsedTask,
         catalog: &mut Catalog<'_>,
-        reader: &mut Reader<'_>,
+        reader: &mut Reader,
     ) -> Result<()> {
         for text in &self.allow {
             let rule = grants::read_allow(&Node::from_flag("--allow", text), reader)?;
@@ -91,18 +87,17 @@ impl Additions {
 pub(super) fn chosen<'a>(
     name: Option<&str>,
     parsed_tasks: &'a mut ParsedTasks,
-) -> Result<Option<&'a mut ParsedTask>> {
+) -> Result<Option<(&'a String, &'a mut ParsedTask)>> {
     if parsed_tasks.is_empty() {
         parsed_tasks.insert(DEFAULT_TASK.into(), ParsedTask::default());
     }
     policy::choose(parsed_tasks, name)?;
-    let found = parsed_tasks.iter_mut().find(|(own, _)| name.is_none_or(|name| name == *own));
-    Ok(found.map(|(_, parsed)| parsed))
+    Ok(parsed_tasks.iter_mut().find(|(own, _)| name.is_none_or(|name| name == *own)))
 }
 
 /// The likeliest mistake is `--secret NAME=the-key`. Many keys would pass for a host of one label
 /// and then be printed as one, so such a host needs a scheme, and no error quotes the rule.
-fn read_recipient(node: &Node, reader: &mut Reader<'_>) -> Result<Arc<Rule>> {
+fn read_recipient(node: &Node, reader: &mut Reader) -> Result<Arc<Rule>> {
     let is_host_like =
         node.text().is_ok_and(|text| text.contains(['.', ':']) || text == "localhost");
     rules::read(node, Role::Recipient, reader).ok().filter(|_| is_host_like).ok_or_else(|| {

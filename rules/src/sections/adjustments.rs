@@ -6,7 +6,7 @@ use super::tasks::ParsedTask;
 use super::{Reader, env, files, limits};
 use crate::error::{PolicyError, Result};
 use crate::yaml::Node;
-use crate::{Money, Origin, Policy, Source};
+use crate::{KeyValues, Money, Origin, Policy, Source};
 
 const ENV: &str = "--env";
 const KEY_ENDINGS: [&str; 5] = ["_TOKEN", "_KEY", "APIKEY", "SECRET", "PASSWORD"];
@@ -25,10 +25,12 @@ pub struct Adjustments {
     pub env: Vec<String>,
     /// As `limits.spend`. Of the two, the lower holds.
     pub max_spend: Option<String>,
+    /// The values of the task's `params`.
+    pub params: KeyValues,
 }
 
 impl Adjustments {
-    pub(super) fn extend(&self, parsed: &mut ParsedTask, reader: &mut Reader<'_>) -> Result<()> {
+    pub(super) fn extend(&self, parsed: &mut ParsedTask, reader: &mut Reader) -> Result<()> {
         let path = |flag, text| Node::from_flag(flag, text).parse(files::literal_path);
         for text in &self.read {
             parsed.files.read.push(path("--read", text)?);

@@ -151,7 +151,7 @@ impl fmt::Display for Principal {
 pub(super) fn read(
     node: &Node,
     tasks: &BTreeMap<String, Arc<Task>>,
-    reader: &mut Reader<'_>,
+    reader: &mut Reader,
 ) -> Result<AdminSpec> {
     let fields = node.fields(&ADMIN)?;
     let (entries, oidc) = (fields.entries("principals")?, fields.read("oidc", read_oidc)?);
@@ -173,7 +173,7 @@ fn read_principal(
     key: &Node,
     node: &Node,
     tasks: &BTreeMap<String, Arc<Task>>,
-    reader: &mut Reader<'_>,
+    reader: &mut Reader,
 ) -> Result<Principal> {
     let (name, fields) = (super::name_of(key, "principal", "-_.")?, node.fields(&PRINCIPAL)?);
     if [AdminSpec::ADMIN, AdminSpec::SOCKET].iter().any(|own| own.eq_ignore_ascii_case(name)) {

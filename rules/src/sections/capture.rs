@@ -79,7 +79,7 @@ impl Capture {
     }
 }
 
-pub(super) fn read(node: &Node, from: &Source, reader: &mut Reader<'_>) -> Result<Capture> {
+pub(super) fn read(node: &Node, from: &Source, reader: &mut Reader) -> Result<Capture> {
     let fields = node.is_map().then(|| node.fields(&CAPTURE)).transpose()?;
     let url = fields.as_ref().map_or(Ok(node), |fields| fields.require("url"))?;
     let endpoint = rules::read(url, Role::Recipient, reader)?;

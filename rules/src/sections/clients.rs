@@ -74,6 +74,11 @@ pub(super) fn read(items: &[Node], tasks: &BTreeMap<String, Arc<Task>>) -> Resul
     for node in items {
         let fields = node.fields(&CLIENT)?;
         let task = fields.require("task")?.parse(|name| policy::choose(tasks, Some(name)))?;
+        if task.has_params() {
+            return Err(node
+                .error(format!("task {} has `params`, and a client brings no values", task.name()))
+                .help("give its sandboxes tokens, which carry them"));
+        }
         let task = task.name().clone();
         let network = fields.parse("network", upstream::range)?;
         let earlier = match (network, fields.parse("service_account", parse_account)?) {

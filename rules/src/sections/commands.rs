@@ -32,7 +32,7 @@ const ANY_MORE: &str = "...";
 const SHELL_WORDS: [&str; 6] = ["&&", "||", "|", ">", ">>", "<"];
 const MAX_COMMANDS: usize = 1000;
 
-pub(super) fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Vec<Command>> {
+pub(super) fn read(node: &Node, reader: &mut Reader) -> Result<Vec<Command>> {
     match node.items()? {
         [] => Err(node.error("`commands` is empty, so the tool could run nothing")),
         items if items.len() > MAX_COMMANDS => {
@@ -51,7 +51,7 @@ pub(super) fn read_words(node: &Node) -> Result<Vec<String>> {
     Ok(words)
 }
 
-fn read_command(node: &Node, reader: &mut Reader<'_>) -> Result<Command> {
+fn read_command(node: &Node, reader: &mut Reader) -> Result<Command> {
     let (run, checks) = if node.is_map() {
         let fields = node.fields(&COMMAND)?;
         (fields.require("run")?, fields.read("args", |node| read_checks(node, reader))?)
@@ -77,7 +77,7 @@ fn read_command(node: &Node, reader: &mut Reader<'_>) -> Result<Command> {
     Ok(Command { origin: node.origin().clone(), words, rest })
 }
 
-fn read_checks(node: &Node, reader: &mut Reader<'_>) -> Result<ArgumentChecks> {
+fn read_checks(node: &Node, reader: &mut Reader) -> Result<ArgumentChecks> {
     let fields = node.fields(&ARGS)?;
     let checks = ArgumentChecks {
         pattern: fields

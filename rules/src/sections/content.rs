@@ -65,7 +65,7 @@ const MAX_CONDITIONS: usize = 1000;
 pub(super) fn read(
     rule: &Fields<'_>,
     role: Role,
-    reader: &mut Reader<'_>,
+    reader: &mut Reader,
 ) -> Result<Option<Box<ContentPattern>>> {
     let Some(first) = ["mcp", "graphql", "when"].into_iter().find_map(|key| rule.get(key)) else {
         return Ok(None);
@@ -90,7 +90,7 @@ pub(super) fn read_api(node: &Node) -> Result<Api> {
     node.choice(&Api::ALL.iter().map(|api| (api.as_str(), *api)).collect::<Vec<_>>())
 }
 
-pub(super) fn read_packages(node: &Node, reader: &mut Reader<'_>) -> Result<Arc<PackageFilter>> {
+pub(super) fn read_packages(node: &Node, reader: &mut Reader) -> Result<Arc<PackageFilter>> {
     let fields = node.fields(&PACKAGE_FILTER)?;
     let filter = PackageFilter {
         origin: node.origin().clone(),
@@ -104,7 +104,7 @@ pub(super) fn read_packages(node: &Node, reader: &mut Reader<'_>) -> Result<Arc<
     Ok(Arc::new(filter))
 }
 
-pub(super) fn read_globs(node: &Node, reader: &mut Reader<'_>) -> Result<Globs> {
+pub(super) fn read_globs(node: &Node, reader: &mut Reader) -> Result<Globs> {
     if let Some(extra) = node.items()?.get(MAX_GLOBS) {
         return Err(extra.error(format!("a list has at most {MAX_GLOBS} names")));
     }
@@ -129,7 +129,7 @@ fn read_lists(
     (node, fields): (&Node, &Fields<'_>),
     keys: [&str; 3],
     role: Role,
-    reader: &mut Reader<'_>,
+    reader: &mut Reader,
 ) -> Result<[Globs; 3]> {
     let mut lists = [const { Globs(Vec::new()) }; 3];
     for (key, list) in keys.iter().zip(&mut lists) {
@@ -143,13 +143,13 @@ fn read_lists(
     Ok(lists)
 }
 
-fn read_mcp(node: &Node, role: Role, reader: &mut Reader<'_>) -> Result<McpPattern> {
+fn read_mcp(node: &Node, role: Role, reader: &mut Reader) -> Result<McpPattern> {
     let (fields, keys) = (node.fields(&MCP_PATTERN)?, ["tools", "resources", "prompts"]);
     let [tools, resources, prompts] = read_lists((node, &fields), keys, role, reader)?;
     Ok(McpPattern { tools, resources, prompts })
 }
 
-fn read_graphql(node: &Node, role: Role, reader: &mut Reader<'_>) -> Result<GraphQlPattern> {
+fn read_graphql(node: &Node, role: Role, reader: &mut Reader) -> Result<GraphQlPattern> {
     let (fields, keys) = (node.fields(&GRAPHQL_PATTERN)?, ["query", "mutation", "subscription"]);
     let [query, mutation, subscription] = read_lists((node, &fields), keys, role, reader)?;
     let repository =
@@ -164,11 +164,7 @@ fn read_graphql(node: &Node, role: Role, reader: &mut Reader<'_>) -> Result<Grap
 }
 
 /// Each text is parsed once, since presets repeat theirs for many hosts.
-fn read_condition(
-    node: &Node,
-    takes_batches: bool,
-    reader: &mut Reader<'_>,
-) -> Result<Arc<Condition>> {
+fn read_condition(node: &Node, takes_batches: bool, reader: &mut Reader) -> Result<Arc<Condition>> {
     let key = (node.text()?.to_owned(), takes_batches);
     if let Some(known) = reader.conditions.get(&key) {
         return Ok(known.clone());

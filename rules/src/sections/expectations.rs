@@ -11,13 +11,14 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use super::commands;
 use crate::error::{PolicyError, Result};
 use crate::yaml::{Fields, Key, Node, Section, Shape};
-use crate::{Origin, Probe, Reason, Refusal, Request, Rule, Task, Tool, policy, tool};
+use crate::{KeyValues, Origin, Probe, Reason, Refusal, Request, Rule, Task, Tool, policy, tool};
 
 pub(super) const SHAPE: Shape = Shape::List(&Shape::Section(&TEST));
 
 const TEST: Section = Section {
     keys: &[
         Key::optional("task", Shape::Text, "The task, unless the policy has only one."),
+        Key::optional("params", Shape::Named(&Shape::Scalar), "The values of the task's `params`."),
         Key::optional("tool", Shape::Text, "It is the tool that makes the request or command."),
         Key::optional("request", Shape::Text, "It is a method and a URL."),
         Key::optional("headers", Shape::Named(&Shape::Scalar), "The request's headers."),
@@ -128,7 +129,9 @@ impl fmt::Display for Expectation {
             Subject::Request(probe) => write!(f, "{probe}")?,
             Subject::Command(_, words) => write!(f, "`{}`", tool::quoted(words))?,
         }
-        write!(f, " in task {}", self.task.name())
+        write!(f, " in task {}", self.task.name())?;
+        let values = self.task.param_values();
+        if values.is_empty() { Ok(()) } else { write!(f, " with {values}") }
     }
 }
 
@@ -139,6 +142,11 @@ pub(super) fn read(node: &Node, tasks: &BTreeMap<String, Arc<Task>>) -> Result<E
         None => policy::choose(tasks, None)
             .map_err(|error| error.at(node.origin()).help("name one with the test's `task`"))?,
     };
+    let value = |(name, value): &(Node, Node)| Ok((name.name().into(), value.verbatim()?.into()));
+    let values = fields.entries("params")?.iter().map(value).collect::<Result<Vec<_>>>()?;
+    let place = fields.get("params").unwrap_or(node).origin();
+    let task = KeyValues::new(values).map_err(Into::into).and_then(|it| task.with_params(&it));
+    let task = &task.map_err(|error| error.at(place))?;
     let subject = match fields.get("command") {
         Some(command) => read_command(command, &fields, task)?,
         None => Subject::Request(read_request(&fields)?),

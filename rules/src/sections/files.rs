@@ -54,7 +54,7 @@ pub(crate) struct Hidden {
 }
 
 impl Hidden {
-    pub(super) fn enforce(&self, all: &mut Files, reader: &mut Reader<'_>) {
+    pub(super) fn enforce(&self, all: &mut Files, reader: &mut Reader) {
         let Files { write, read, hide } = &self.files;
         let hide: Vec<_> = hide.iter().map(|path| real(path)).collect();
         for (shared, own) in [(&mut all.write, write), (&mut all.read, read)] {

@@ -64,7 +64,7 @@ impl Grants {
     pub(super) fn read(
         fields: &Fields<'_>,
         secrets: Vec<Arc<SecretSpec>>,
-        reader: &mut Reader<'_>,
+        reader: &mut Reader,
     ) -> Result<Self> {
         Ok(Self {
             allow: fields.each("allow", |node| read_allow(node, reader))?,
@@ -98,7 +98,7 @@ impl Grants {
     }
 }
 
-pub(super) fn read_allow(node: &Node, reader: &mut Reader<'_>) -> Result<Arc<Rule>> {
+pub(super) fn read_allow(node: &Node, reader: &mut Reader) -> Result<Arc<Rule>> {
     let rule = rules::read(node, Role::Allow, reader)?;
     if matches!(rule.host(), HostPattern::Any) {
         reader.warn(rule.origin(), "`*` allows every public name, so data can be sent anywhere");

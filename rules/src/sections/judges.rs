@@ -126,7 +126,7 @@ impl JudgeSpec {
     }
 }
 
-pub(super) fn read(entries: &[(Node, Node)], reader: &mut Reader<'_>) -> Result<Judges> {
+pub(super) fn read(entries: &[(Node, Node)], reader: &mut Reader) -> Result<Judges> {
     if let Some((extra, _)) = entries.get(MAX_JUDGES) {
         return Err(extra.error(format!("a policy has at most {MAX_JUDGES} judges")));
     }
@@ -145,7 +145,7 @@ pub(super) fn find(judges: &Judges, node: &Node) -> Result<Arc<JudgeSpec>> {
     })
 }
 
-fn read_judge(name: &str, fields: &Fields<'_>, reader: &Reader<'_>) -> Result<JudgeSpec> {
+fn read_judge(name: &str, fields: &Fields<'_>, reader: &Reader) -> Result<JudgeSpec> {
     let api = fields.require("api")?.choice(&[
         ("anthropic", JudgeApi::Anthropic),
         ("openai", JudgeApi::OpenAi),

@@ -30,9 +30,11 @@ pub(crate) mod projects;
 pub(crate) mod proxy;
 mod rules;
 pub(crate) mod secrets;
+pub(crate) mod shared_limits;
 pub(crate) mod signing;
 pub(crate) mod source;
 pub(crate) mod tasks;
+pub(crate) mod templates;
 mod tools;
 pub(crate) mod upstream;
 pub(crate) mod withheld;
@@ -47,7 +49,9 @@ use lazaret_protocols::condition::Condition;
 use crate::error::{PolicyError, Result, Warning};
 use crate::tool::Patterns;
 use crate::yaml::{Key, Node, Section, Shape};
-use crate::{Additions, Adjustments, Clients, Expectation, Origin, Prices, Task, Upstream};
+use crate::{
+    Additions, Adjustments, Clients, Expectation, Origin, Prices, Task, Upstream, params, policy,
+};
 
 pub(crate) const POLICY: Section = Section {
     keys: &[
@@ -94,14 +98,47 @@ pub(crate) struct Run<'a> {
     pub(crate) hidden: &'a [files::Hidden],
 }
 
-pub(crate) fn read(root: &Node, run: Option<Run<'_>>, reader: &mut Reader<'_>) -> Result<Document> {
+impl Run<'_> {
+    fn extend(
+        &self,
+        task: &mut tasks::ParsedTask,
+        catalog: &mut presets::Catalog<'_>,
+        reader: &mut Reader,
+    ) -> Result<()> {
+        self.additions.extend(task, catalog, reader)?;
+        self.adjustments.extend(task, reader)?;
+        self.hidden.iter().for_each(|hidden| hidden.enforce(&mut task.files, reader));
+        Ok(())
+    }
+
+    /// If the chosen task has `params`, replaces it by the task for the flags' values.
+    fn fill_params(
+        &self,
+        tasks: &mut BTreeMap<String, Arc<Task>>,
+        reader: &mut Reader,
+    ) -> Result<()> {
+        let chosen = policy::choose(tasks, self.task)?.clone();
+        let Some(template) = &chosen.template else { return Ok(()) };
+        let (task, warnings) = template.instantiate_with(
+            chosen.name(),
+            &self.adjustments.params,
+            |task, catalog, reader| self.extend(task, catalog, reader),
+        )?;
+        reader.warnings.extend(warnings);
+        tasks.insert(chosen.name().to_string(), task);
+        Ok(())
+    }
+}
+
+pub(crate) fn read(root: &Node, run: Option<Run<'_>>, reader: &mut Reader) -> Result<Document> {
     let fields = root.fields(&POLICY)?;
     fields.require("version")?.parse(check_version)?;
     reader.read_vault(fields.get("vault"))?;
     let upstream = fields.read("upstream", |node| upstream::read(node, reader))?;
     let upstream = Arc::new(upstream.unwrap_or_default());
 
-    let mut secrets = secrets::read(fields.entries("secrets")?, reader)?;
+    let mut declared = templates::Declarations::read(fields.entries("tasks")?, reader)?;
+    let mut secrets = secrets::read(&declared.fill_secrets(fields.entries("secrets")?)?, reader)?;
     if let Some(run) = run {
         run.additions.define_secrets(&mut secrets, reader)?;
     }
@@ -110,13 +147,14 @@ pub(crate) fn read(root: &Node, run: Option<Run<'_>>, reader: &mut Reader<'_>) -
     reader.prices = Arc::new(actions::read_prices(fields.entries("prices")?)?);
     let mut catalog = presets::read(fields.entries("presets")?, &secrets, reader)?;
     let presets = catalog.presets.clone();
-    let mut drafts = tasks::read(fields.entries("tasks")?, &mut catalog, reader)?;
+    let mut drafts = tasks::read(fields.entries("tasks")?, &declared, &mut catalog, reader)?;
     match run {
         Some(run) => {
-            if let Some(draft) = additions::chosen(run.task, &mut drafts)? {
-                run.additions.extend(draft, &mut catalog, reader)?;
-                run.adjustments.extend(draft, reader)?;
-                run.hidden.iter().for_each(|hidden| hidden.enforce(&mut draft.files, reader));
+            if let Some((name, draft)) = additions::chosen(run.task, &mut drafts)?
+                && declared.params_of(name).is_empty()
+            {
+                params::check_values(name, &[], &run.adjustments.params)?;
+                run.extend(draft, &mut catalog, reader)?;
             }
         }
         None if drafts.is_empty() && fields.get("projects").is_none() => {
@@ -125,11 +163,13 @@ pub(crate) fn read(root: &Node, run: Option<Run<'_>>, reader: &mut Reader<'_>) -
         None => {}
     }
     projects::check(fields.entries("projects")?, &mut catalog, reader, &upstream)?;
-    let tasks = tasks::finish(drafts, &upstream)?;
+    let mut tasks = tasks::finish(drafts, &upstream)?;
+    declared.attach(&mut tasks, (&catalog, fields.entries("presets")?), reader, &upstream)?;
     tasks.values().for_each(|task| reader.warnings.extend(task.doubts()));
     let tests = fields.each("tests", |node| expectations::read(node, &tasks))?;
     let clients = clients::read(fields.items("clients")?, &tasks)?;
     let admin = fields.read("admin", |node| admin::read(node, &tasks, reader))?.unwrap_or_default();
+    run.map(|run| run.fill_params(&mut tasks, reader)).transpose()?;
     let idle_timeout = upstream::read_idle_timeout(fields.get("upstream"))?;
     Ok(Document { secrets, presets, tasks, judges, clients, admin, tests, upstream, idle_timeout })
 }
@@ -143,8 +183,9 @@ fn check_version(version: &str) -> Result<()> {
 }
 
 /// What every section's reader shares.
-pub(crate) struct Reader<'a> {
-    folder: &'a Path,
+#[derive(Clone)]
+pub(crate) struct Reader {
+    folder: Arc<Path>,
     judges: judges::Judges,
     patterns: Patterns,
     conditions: BTreeMap<(String, bool), Arc<Condition>>,
@@ -152,14 +193,14 @@ pub(crate) struct Reader<'a> {
     /// The server that `vault:` sources mean.
     vault: Arc<source::VaultServer>,
     /// The files of a composed policy, each with its own `folder` and `vault`.
-    files: Vec<(Origin, &'a Path, Arc<source::VaultServer>)>,
+    files: Vec<(Origin, Arc<Path>, Arc<source::VaultServer>)>,
     pub(crate) warnings: Vec<Warning>,
 }
 
-impl<'a> Reader<'a> {
-    pub(crate) fn new(folder: &'a Path) -> Self {
+impl Reader {
+    pub(crate) fn new(folder: &Path) -> Self {
         Self {
-            folder,
+            folder: folder.into(),
             judges: BTreeMap::new(),
             patterns: Patterns::default(),
             conditions: BTreeMap::new(),
@@ -171,10 +212,10 @@ impl<'a> Reader<'a> {
     }
 
     /// Adds a file of a composed policy. With no `vault` of its own, it has that of the one before.
-    pub(crate) fn add_file(&mut self, root: &Node, folder: &'a Path) -> Result<()> {
-        self.folder = folder;
+    pub(crate) fn add_file(&mut self, root: &Node, folder: &Path) -> Result<()> {
+        self.folder = folder.into();
         self.read_vault(root.get("vault"))?;
-        self.files.push((root.origin().clone(), folder, self.vault.clone()));
+        self.files.push((root.origin().clone(), self.folder.clone(), self.vault.clone()));
         Ok(())
     }
 
@@ -189,7 +230,7 @@ impl<'a> Reader<'a> {
     fn enter(&mut self, node: &Node) -> &mut Self {
         let is_its = |(origin, ..): &&(Origin, _, _)| origin.is_in_same_document(node.origin());
         if let Some((_, folder, vault)) = self.files.iter().find(is_its) {
-            (self.folder, self.vault) = (folder, vault.clone());
+            (self.folder, self.vault) = (folder.clone(), vault.clone());
         }
         self
     }

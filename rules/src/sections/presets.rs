@@ -42,7 +42,7 @@ pub(super) struct Catalog<'a> {
 pub(super) fn read<'a>(
     entries: &[(Node, Node)],
     secrets: &'a Secrets,
-    reader: &mut Reader<'_>,
+    reader: &mut Reader,
 ) -> Result<Catalog<'a>> {
     let mut catalog = Catalog { secrets, presets: BTreeMap::new() };
     for (key, node) in entries {
@@ -59,7 +59,7 @@ pub(super) fn read<'a>(
 
 impl Catalog<'_> {
     /// The preset that `node` names.
-    pub(super) fn preset(&mut self, node: &Node, reader: &mut Reader<'_>) -> Result<Arc<Grants>> {
+    pub(super) fn preset(&mut self, node: &Node, reader: &mut Reader) -> Result<Arc<Grants>> {
         let name = node.text()?;
         if let Some(preset) = self.presets.get(name) {
             return Ok(preset.clone());
@@ -76,7 +76,7 @@ impl Catalog<'_> {
         self.keep(node, preset)
     }
 
-    fn read_builtin(&self, name: &str, text: &str, reader: &mut Reader<'_>) -> Result<Grants> {
+    fn read_builtin(&self, name: &str, text: &str, reader: &mut Reader) -> Result<Grants> {
         let root = yaml::load(text, &Origin::builtin(name))?;
         let document = root.fields(&POLICY)?;
         let [(_, preset)] = document.entries("presets")? else {
@@ -91,7 +91,7 @@ impl Catalog<'_> {
     }
 
     /// The variables are alternatives: once the user defines one, the rest would only add keys.
-    fn in_place_of(&self, usual: &[Arc<SecretSpec>], reader: &Reader<'_>) -> Vec<Arc<SecretSpec>> {
+    fn in_place_of(&self, usual: &[Arc<SecretSpec>], reader: &Reader) -> Vec<Arc<SecretSpec>> {
         let defined = |secret: &Arc<SecretSpec>| self.secrets.get(&**secret.name());
         let main = usual.iter().filter(|secret| !builtin::is_lesser_key(secret));
         let own: Vec<_> = main.filter_map(defined).cloned().collect();
@@ -123,7 +123,7 @@ impl Catalog<'_> {
 fn read_preset(
     fields: &Fields<'_>,
     secrets: Vec<Arc<SecretSpec>>,
-    reader: &mut Reader<'_>,
+    reader: &mut Reader,
 ) -> Result<Grants> {
     let git_hosts = fields.read("git", |node| git::read(node, &secrets))?.unwrap_or_default();
     let env = env::read(fields.entries("env")?)?;

@@ -20,12 +20,15 @@ pub(super) const PROJECTS: Key = Key::optional(
 pub(super) fn check(
     entries: &[(Node, Node)],
     catalog: &mut Catalog<'_>,
-    reader: &mut Reader<'_>,
+    reader: &mut Reader,
     upstream: &Arc<Upstream>,
 ) -> Result<()> {
     let parsed = entries.iter().map(|(key, node)| {
         key.parse(folder)?;
-        Ok((key.name().into(), ParsedTask::read(node, catalog, reader)?))
+        if let Some(params) = node.get("params") {
+            return Err(params.error("only a task under `tasks` can have `params`"));
+        }
+        Ok((key.name().into(), ParsedTask::read(node, &[], catalog, reader)?))
     });
     tasks::finish(parsed.collect::<Result<_>>()?, upstream).map(drop)
 }

@@ -57,7 +57,7 @@ impl fmt::Display for UpstreamProxy {
     }
 }
 
-pub(super) fn read(node: &Node, reader: &Reader<'_>) -> Result<UpstreamProxy> {
+pub(super) fn read(node: &Node, reader: &Reader) -> Result<UpstreamProxy> {
     if !node.is_map() {
         return node.parse(url_without_password);
     }

@@ -39,7 +39,7 @@ const RULE: Section = Section {
     ],
 };
 
-pub(super) fn read(node: &Node, role: Role, reader: &mut Reader<'_>) -> Result<Arc<Rule>> {
+pub(super) fn read(node: &Node, role: Role, reader: &mut Reader) -> Result<Arc<Rule>> {
     let draft = if node.is_map() {
         read_map(&node.fields(&RULE)?, role, reader)?
     } else {
@@ -69,7 +69,7 @@ fn read_text(node: &Node) -> Result<ParsedRule> {
     node.parse(ParsedRule::parse)
 }
 
-fn read_map(fields: &Fields<'_>, role: Role, reader: &mut Reader<'_>) -> Result<ParsedRule> {
+fn read_map(fields: &Fields<'_>, role: Role, reader: &mut Reader) -> Result<ParsedRule> {
     let mut draft = read_text(fields.require("url")?)?;
     if let Some(node) = fields.get("methods") {
         if draft.methods.is_some() {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::{Reader, capture, env, injection, rules, signing, source};
 use crate::error::{PolicyError, Result};
+use crate::params::stand_in;
 use crate::rule::{Role, RuleSet};
 use crate::yaml::{Fields, Key, Node, Section, Shape};
 use crate::{
@@ -194,13 +195,26 @@ impl SecretSpec {
         self.to.endpoints(host).next().is_some()
     }
 
+    /// As [`Self::covers_host`], for any values of the parameters in `to`.
+    pub fn may_cover_host(&self, host: &Host) -> bool {
+        let open = self.to().iter().map(|rule| rule.hosts().to_string());
+        let mut open = open.filter(|hosts| stand_in::is_in(hosts));
+        self.covers_host(host) || open.any(|hosts| stand_in::may_become(&hosts, &host.to_string()))
+    }
+
+    /// A parameter in it that still lacks its value.
+    pub(crate) fn first_param(&self) -> Option<String> {
+        let texts = self.to().iter().map(ToString::to_string);
+        texts.chain([format!("{:?}", self.source)]).find_map(|text| stand_in::first_name(&text))
+    }
+
     /// Whether `to` names this host and port, under any method or path.
     pub fn covers_destination(&self, destination: &Destination) -> bool {
         self.to.endpoints(&destination.host).any(|rule| rule.port() == Some(destination.port))
     }
 }
 
-pub(super) fn read(entries: &[(Node, Node)], reader: &mut Reader<'_>) -> Result<Secrets> {
+pub(super) fn read(entries: &[(Node, Node)], reader: &mut Reader) -> Result<Secrets> {
     let secrets = entries.iter().map(|(key, node)| {
         let secret = read_secret(key, &node.fields(&SECRET)?, reader.enter(key))?;
         Ok((secret.name.to_string(), Arc::new(secret)))
@@ -216,7 +230,7 @@ pub(super) fn find(secrets: &Secrets, node: &Node) -> Result<Arc<SecretSpec>> {
     })
 }
 
-fn read_secret(key: &Node, fields: &Fields<'_>, reader: &mut Reader<'_>) -> Result<SecretSpec> {
+fn read_secret(key: &Node, fields: &Fields<'_>, reader: &mut Reader) -> Result<SecretSpec> {
     let others = |node: &Node| node.choice(&[("deny", false), ("allow", true)]);
     let places = |node| each_of_some(node, "in", |node| node.parse(Place::parse));
     let field = fields.read("field", |node| node.parse(source::parse_field))?;

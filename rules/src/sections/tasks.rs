@@ -6,18 +6,29 @@ use std::time::Duration;
 
 use super::access::{self, WrittenGrants};
 use super::presets::Catalog;
-use super::{Reader, actions, env, files, grants, limits, monitor, ports, rules, tools};
+use super::templates::Declarations;
+use super::{
+    Reader, actions, env, files, grants, limits, monitor, ports, rules, shared_limits, tools,
+};
 use crate::action::TaskActions;
 use crate::error::Result;
 use crate::rule::{Role, RuleSet};
 use crate::task::check_no_way_round;
 use crate::yaml::{Key, Node, Section, Shape};
-use crate::{Files, Limits, MonitorSpec, Publish, Rule, Service, Task, Upstream, parse_duration};
+use crate::{
+    Files, KeyValues, Limits, MonitorSpec, Param, Publish, Rule, Service, SharedLimit, Task,
+    Upstream, params, parse_duration,
+};
 
 pub(super) const SHAPE: Shape = Shape::Named(&Shape::Section(&TASK));
 
 const TASK: Section = Section {
     keys: &[
+        Key::optional(
+            "params",
+            Shape::Named(&Shape::Text),
+            "Values that each sandbox is given, each with the expression that it must match.",
+        ),
         access::PRESETS,
         grants::SECRETS,
         grants::ALLOW,
@@ -39,6 +50,11 @@ const TASK: Section = Section {
             "Ports to show on the host, as 3000 or 8080:3000.",
         ),
         Key::optional("limits", limits::SHAPE, "The budgets of each sandbox."),
+        Key::optional(
+            "shared_limits",
+            shared_limits::SHAPE,
+            "Budgets for all sandboxes with the same value of a parameter.",
+        ),
         Key::optional("tools", tools::SHAPE, "Sets of commands, each with its own grants."),
         Key::optional("tools_only", Shape::Boolean, "Refuses a command that names no tool."),
         Key::optional("monitor", monitor::SHAPE, "The threshold and the action of each signal."),
@@ -68,6 +84,8 @@ pub(super) struct ParsedTask {
     redacts_dotenv: bool,
     background: Vec<Arc<Rule>>,
     pub(super) limits: Limits,
+    shared_limits: Vec<SharedLimit>,
+    pub(super) values: KeyValues,
     actions: TaskActions,
     tools: Vec<tools::ParsedTool>,
     tools_only: bool,
@@ -78,12 +96,16 @@ pub(super) struct ParsedTask {
 
 pub(super) fn read(
     entries: &[(Node, Node)],
+    declared: &Declarations<'_>,
     catalog: &mut Catalog<'_>,
-    reader: &mut Reader<'_>,
+    reader: &mut Reader,
 ) -> Result<ParsedTasks> {
     let parsed_tasks = entries.iter().map(|(key, node)| {
         let name = super::name_of(key, "task", "-_.")?;
-        Ok((name.into(), ParsedTask::read(node, catalog, reader)?))
+        let params = declared.params_of(name);
+        let filled = (!params.is_empty()).then(|| params::fill(node, params, None)).transpose()?;
+        let node = filled.as_ref().unwrap_or(node);
+        Ok((name.into(), ParsedTask::read(node, params, catalog, reader)?))
     });
     parsed_tasks.collect()
 }
@@ -106,8 +128,9 @@ pub(super) fn finish(
 impl ParsedTask {
     pub(super) fn read(
         node: &Node,
+        params: &[Param],
         catalog: &mut Catalog<'_>,
-        reader: &mut Reader<'_>,
+        reader: &mut Reader,
     ) -> Result<Self> {
         let fields = &node.fields(&TASK)?;
         let mut parsed = Self {
@@ -118,6 +141,7 @@ impl ParsedTask {
             redacts_dotenv: fields.read("files", files::read_dotenv)?.unwrap_or(false),
             background: fields.each("background", |node| rules::read(node, Role::Deny, reader))?,
             limits: fields.read("limits", limits::read)?.unwrap_or_default(),
+            shared_limits: shared_limits::read(fields.items("shared_limits")?, params)?,
             actions: actions::read(fields, reader)?,
             tools: tools::read(fields.entries("tools")?, catalog, reader)?,
             tools_only: fields.is_on("tools_only")?,
@@ -140,13 +164,15 @@ impl ParsedTask {
         Ok(parsed)
     }
 
-    fn finish(self, name: Arc<str>, upstream: &Arc<Upstream>) -> Result<Task> {
+    pub(super) fn finish(self, name: Arc<str>, upstream: &Arc<Upstream>) -> Result<Task> {
         let task = Task {
             files: self.files,
             redacts_dotenv: self.redacts_dotenv,
             background: Arc::new(RuleSet::denying(self.background)),
             nested: self.nested,
             limits: self.limits,
+            shared_limits: self.shared_limits.into(),
+            values: self.values,
             actions: self.actions,
             services: self.services,
             publish: self.publish,
@@ -170,7 +196,7 @@ impl ParsedTask {
 }
 
 /// The rule that admits unlisted names, if the mode asks for one.
-fn read_mode(node: &Node, reader: &mut Reader<'_>) -> Result<Option<Arc<Rule>>> {
+fn read_mode(node: &Node, reader: &mut Reader) -> Result<Option<Arc<Rule>>> {
     if !node.choice(&[("enforce", false), ("observe", true)])? {
         return Ok(None);
     }

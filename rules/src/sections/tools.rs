@@ -41,7 +41,7 @@ pub(super) struct ParsedTool {
 pub(super) fn read(
     entries: &[(Node, Node)],
     catalog: &mut Catalog<'_>,
-    reader: &mut Reader<'_>,
+    reader: &mut Reader,
 ) -> Result<Vec<ParsedTool>> {
     if let Some((extra, _)) = entries.get(MAX_TOOLS) {
         return Err(extra.error(format!("a task has at most {MAX_TOOLS} tools")));
@@ -78,6 +78,8 @@ impl ParsedTool {
             redacts_dotenv: task.redacts_dotenv,
             nested: task.nested,
             limits: self.limits.inside(&task.limits),
+            shared_limits: task.shared_limits.clone(),
+            values: task.values.clone(),
             approval_timeout: task.approval_timeout,
             monitor: task.monitor.clone(),
             actions: task.actions.clone(),

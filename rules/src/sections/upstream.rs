@@ -77,7 +77,7 @@ impl Upstream {
     }
 }
 
-pub(super) fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Upstream> {
+pub(super) fn read(node: &Node, reader: &mut Reader) -> Result<Upstream> {
     let fields = node.fields(&UPSTREAM)?;
     let upstream = Upstream {
         dns: fields.each("dns", |node| node.parse(name_server))?,
@@ -106,10 +106,7 @@ pub(super) fn read_idle_timeout(node: Option<&Node>) -> Result<Duration> {
     Ok(written.flatten().unwrap_or(DEFAULT_IDLE_TIMEOUT))
 }
 
-fn read_hosts(
-    entries: &[(Node, Node)],
-    reader: &mut Reader<'_>,
-) -> Result<HashMap<Host, Vec<IpAddr>>> {
+fn read_hosts(entries: &[(Node, Node)], reader: &mut Reader) -> Result<HashMap<Host, Vec<IpAddr>>> {
     let mut hosts = HashMap::new();
     for (key, node) in entries {
         let name = key.parse(|text| {

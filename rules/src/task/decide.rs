@@ -47,7 +47,7 @@ impl Task {
         let guards = Guards {
             llm: llm.clone(),
             push: push.clone(),
-            counts_tokens: self.limits.counts_tokens(),
+            counts_tokens: self.counts_tokens(),
             is_model_call: checks.as_ref().is_some_and(|checks| checks.model.is_some()),
             was_asked: rules.iter().any(|rule| rule.asks()),
         };
@@ -86,7 +86,7 @@ impl Task {
             && self.model_check(facts, &rules).is_some()
             && (!old.is_model_call
                 || actions::llm_is_wider(old.llm.as_deref(), self.llm())
-                || self.limits.counts_tokens() && !old.counts_tokens);
+                || self.counts_tokens() && !old.counts_tokens);
         let changes_refs = |head: &Message<'_>| git::is_push(head) || code_host::concerns(head);
         let for_pushes = actions::push_is_wider(old.push.as_deref(), self.push())
             && facts.show_line(changes_refs);

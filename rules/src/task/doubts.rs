@@ -78,7 +78,7 @@ impl Task {
         })
     }
 
-    fn with_tools(&self) -> impl Iterator<Item = &Self> {
+    pub(crate) fn with_tools(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(self.tools.iter().map(|tool| &**tool.task()))
     }
 }

@@ -6,6 +6,7 @@ mod decide;
 mod doubts;
 mod lookup;
 mod overlap;
+mod params;
 mod probe;
 mod route;
 mod tunnel;
@@ -24,10 +25,11 @@ use crate::action::TaskActions;
 use crate::base_url::Provider;
 use crate::error::{PolicyError, Result};
 use crate::rule::{ParsedRule, Role, RuleSet};
+use crate::sections::templates::Template;
 use crate::sections::withheld::Withheld;
 use crate::{
-    Files, GitHost, Host, Limits, MonitorSpec, Origin, Publish, Request, Rule, SecretSpec, Service,
-    Tool,
+    Files, GitHost, Host, KeyValues, Limits, MonitorSpec, Origin, Publish, Request, Rule,
+    SecretSpec, Service, SharedLimit, Tool,
 };
 
 const DEFAULT_APPROVAL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -50,6 +52,10 @@ pub struct Task {
     pub(crate) background: Arc<RuleSet>,
     pub(crate) nested: bool,
     pub(crate) limits: Limits,
+    pub(crate) shared_limits: Arc<[SharedLimit]>,
+    /// Set while its parameters have only stand-ins.
+    pub(crate) template: Option<Arc<Template>>,
+    pub(crate) values: KeyValues,
     pub(crate) actions: TaskActions,
     pub(crate) services: Vec<Service>,
     pub(crate) publish: Vec<Publish>,
@@ -79,6 +85,9 @@ impl Task {
             background: Arc::default(),
             nested: false,
             limits: Limits::default(),
+            shared_limits: Arc::default(),
+            template: None,
+            values: KeyValues::default(),
             actions: TaskActions::default(),
             services: Vec::new(),
             publish: Vec::new(),
@@ -173,6 +182,24 @@ impl Task {
     /// Each sandbox's budgets.
     pub fn limits(&self) -> &Limits {
         &self.limits
+    }
+
+    /// The budgets that its sandboxes share with others.
+    pub fn shared_limits(&self) -> &Arc<[SharedLimit]> {
+        &self.shared_limits
+    }
+
+    /// Whether the answers of models must be counted, for its own limits or shared ones.
+    pub fn counts_tokens(&self) -> bool {
+        self.all_limits().any(Limits::counts_tokens)
+    }
+
+    pub(crate) fn limits_spend(&self) -> bool {
+        self.all_limits().any(|limits| limits.spend.is_some())
+    }
+
+    fn all_limits(&self) -> impl Iterator<Item = &Limits> {
+        self.shared_limits.iter().map(|shared| &shared.limits).chain([&self.limits])
     }
 
     /// The host's services that a sandbox may reach.

@@ -11,7 +11,7 @@ const MAX_TOTAL_BYTES: usize = 32 << 20;
 const SIZES: [usize; 4] = [4 << 10, 32 << 10, 256 << 10, 2 << 20];
 
 /// What a policy's expressions have used so far. A few bytes of one can compile to megabytes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Patterns {
     count: usize,
     bytes: usize,

@@ -7,7 +7,7 @@ use crate::{ModelRules, PushRules, Task};
 pub(super) fn compare(new: &Task, old: &Task, findings: &mut Findings) {
     compare_llm(new.llm(), old.llm(), findings);
     compare_push(new.push(), old.push(), findings);
-    let has_spend = |task: &Task| task.limits().spend.is_some();
+    let has_spend = |task: &Task| task.limits_spend();
     if has_spend(old) || old.tools().iter().any(|tool| has_spend(tool.task())) {
         compare_prices(new, old, findings);
     }

@@ -4,6 +4,7 @@
 
 pub(crate) mod actions;
 mod network;
+mod params;
 mod sandbox;
 mod secrets;
 mod shared;
@@ -11,7 +12,7 @@ mod shared;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 
-use crate::{Policy, Task, printable};
+use crate::{Policy, Task, printable, with_param_names};
 
 /// One sentence for each way in which `new` is wider. It is empty only if `new` is nowhere wider.
 pub fn widening(new: &Policy, old: &Policy) -> Vec<String> {
@@ -20,6 +21,7 @@ pub fn widening(new: &Policy, old: &Policy) -> Vec<String> {
         findings.subject = format!("task {}", task.name());
         let empty = task.emptied();
         let before = old.task(task.name()).map_or_else(|| findings.newcomer(&empty), |old| &**old);
+        params::compare(task, before, &mut findings);
         compare_grants(task, before, &mut findings);
         actions::compare(task, before, &mut findings);
         sandbox::compare(task, before, &mut findings);
@@ -39,7 +41,8 @@ struct Findings {
 
 impl Findings {
     fn add(&mut self, predicate: impl Display) {
-        self.sentences.push(printable(&format!("{} {predicate}", self.subject)).into());
+        self.sentences
+            .push(printable(&with_param_names(&format!("{} {predicate}", self.subject))).into());
     }
 
     /// Notes that the subject is new, and so is compared with nothing.

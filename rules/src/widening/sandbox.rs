@@ -37,6 +37,12 @@ pub(super) fn compare(new: &Task, old: &Task, findings: &mut Findings) {
 }
 
 pub(super) fn compare_limits(new: &Limits, old: &Limits, findings: &mut Findings) {
+    for name in raised_limits(new, old) {
+        findings.add(format_args!("has a higher `{name}` limit, or none"));
+    }
+}
+
+pub(super) fn raised_limits(new: &Limits, old: &Limits) -> Vec<&'static str> {
     let is_faster = |old| new.rate.is_none_or(|rate| !rate.is_within(old));
     let limits = [
         ("rate", old.rate.is_some_and(is_faster)),
@@ -50,9 +56,7 @@ pub(super) fn compare_limits(new: &Limits, old: &Limits, findings: &mut Findings
         ("time", is_raised(new.time, old.time)),
         ("output", is_raised(new.output, old.output)),
     ];
-    for (name, _) in limits.iter().filter(|(_, is_raised)| *is_raised) {
-        findings.add(format_args!("has a higher `{name}` limit, or none"));
-    }
+    limits.into_iter().filter_map(|(name, is_raised)| is_raised.then_some(name)).collect()
 }
 
 /// Paths are compared whole: naming a file below a listed folder can unmask it.

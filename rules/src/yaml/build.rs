@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 
 use super::{Node, Value};
 use crate::Origin;
+use crate::error::Result;
 
 impl Node {
     pub(crate) fn scalar(origin: &Origin, text: impl Into<String>) -> Self {
@@ -42,6 +43,44 @@ impl Node {
             Value::Map(entries) => {
                 entries.iter().map(|(key, node)| (key.name(), node.to_json())).collect()
             }
+        }
+    }
+
+    /// The same tree with each single value replaced. `replace` also gets the keys above it.
+    pub(crate) fn map_text<'a>(
+        &'a self,
+        keys: &mut Vec<&'a str>,
+        replace: &impl Fn(&[&str], &str) -> Result<String>,
+    ) -> Result<Self> {
+        let value = match &self.value {
+            Value::Null(_) => self.value.clone(),
+            Value::Text(text) => {
+                Value::Text(replace(keys, text).map_err(|error| error.at(&self.origin))?)
+            }
+            Value::List(items) => Value::List(
+                items.iter().map(|item| item.map_text(keys, replace)).collect::<Result<_>>()?,
+            ),
+            Value::Map(entries) => {
+                let entries = entries.iter().map(|(key, node)| {
+                    let replaced_key = key.map_text(&mut vec!["a key"], replace)?;
+                    keys.push(key.name());
+                    let node = node.map_text(keys, replace);
+                    keys.pop();
+                    Ok((replaced_key, node?))
+                });
+                Value::Map(entries.collect::<Result<_>>()?)
+            }
+        };
+        Ok(Self { origin: self.origin.clone(), value })
+    }
+
+    /// Whether any single value in the tree is `wanted`.
+    pub(crate) fn has_text(&self, wanted: &impl Fn(&str) -> bool) -> bool {
+        match &self.value {
+            Value::Null(_) => false,
+            Value::Text(text) => wanted(text),
+            Value::List(items) => items.iter().any(|item| item.has_text(wanted)),
+            Value::Map(entries) => entries.iter().any(|(_, node)| node.has_text(wanted)),
         }
     }
 

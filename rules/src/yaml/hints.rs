@@ -31,6 +31,8 @@ pub(crate) fn with_hint(error: PolicyError, text: &str) -> PolicyError {
         "indent with spaces, not tabs"
     } else if written.contains(&DOUBLE_QUOTES[1..]) || written.contains(&SINGLE_QUOTES[1..]) {
         "this line has a typographic quote; type a plain one in its place"
+    } else if written.contains("${") {
+        "inside brackets or braces, a value with `${name}` needs quotes"
     } else if written.contains("*.") || written.trim_end().ends_with('*') {
         "a value that starts with `*` needs quotes, as in \"*.example.com\""
     } else if written.contains('[') && written.contains("::") {

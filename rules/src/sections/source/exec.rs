@@ -32,7 +32,7 @@ impl Exec {
     /// Leaves time to approve a password manager's prompt.
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-    pub(super) fn parse(line: &str, reader: &Reader<'_>) -> Result<Self> {
+    pub(super) fn parse(line: &str, reader: &Reader) -> Result<Self> {
         let words =
             split_words(line).ok_or("the command has a quote that is not closed".to_owned())?;
         let is_operator = |word: &String| ["|", "||", "&&", ";", "<", ">"].contains(&word.as_str());
@@ -44,7 +44,7 @@ impl Exec {
     }
 
     /// The command runs in `/`, so words that are plainly paths are made absolute here.
-    fn new(words: Vec<String>, reader: &Reader<'_>) -> Result<Self> {
+    fn new(words: Vec<String>, reader: &Reader) -> Result<Self> {
         if words.first().is_none_or(String::is_empty) {
             return Err(PolicyError::new("the command is empty"));
         }
@@ -66,7 +66,7 @@ impl Exec {
     }
 }
 
-pub(super) fn read(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<Exec> {
+pub(super) fn read(fields: &Fields<'_>, reader: &Reader) -> Result<Exec> {
     let node = fields.require("exec")?;
     let exec = if node.is_list() {
         let words = fields.each("exec", |word| word.verbatim().map(str::to_owned))?;

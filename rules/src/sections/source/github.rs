@@ -64,7 +64,7 @@ impl GitHubApp {
     }
 }
 
-pub(super) fn read(node: &Node, reader: &Reader<'_>) -> Result<GitHubApp> {
+pub(super) fn read(node: &Node, reader: &Reader) -> Result<GitHubApp> {
     let fields = node.fields(&APP)?;
     let permission = |(name, level): &(Node, Node)| {
         let level = level.choice(&["read", "write", "admin"].map(|level| (level, level)))?;

@@ -29,7 +29,7 @@ pub struct GoogleAccount {
     pub subject: Option<String>,
 }
 
-pub(super) fn read(node: &Node, reader: &Reader<'_>) -> Result<GoogleAccount> {
+pub(super) fn read(node: &Node, reader: &Reader) -> Result<GoogleAccount> {
     let fields = node.fields(&GOOGLE)?;
     let scopes = oauth::scopes(&fields)?;
     if scopes.is_empty() {

@@ -18,6 +18,7 @@ pub use self::oauth::OAuthClient;
 pub(super) use self::read::{SHAPE, parse_field};
 pub use self::vault::{VaultLogin, VaultServer};
 use crate::Task;
+use crate::params::stand_in;
 
 /// The variables that name the files of AWS's credential chain.
 const AWS_FILES: [&str; 4] = [
@@ -115,7 +116,7 @@ impl Source {
             }
             _ => Vec::new(),
         });
-        files.collect()
+        files.flat_map(stand_in::paths_for).collect()
     }
 
     /// What a sandbox must not be given: the variables that hold the value, or what it is obtained with.
@@ -143,6 +144,11 @@ impl Source {
             _ => Vec::new(),
         });
         files.collect()
+    }
+
+    /// Whether it depends on a parameter that still lacks its value, and so cannot be read.
+    pub fn has_params(&self) -> bool {
+        stand_in::is_in(&format!("{self:?}"))
     }
 
     /// Whether this is a file in a volume that Kubernetes updates.

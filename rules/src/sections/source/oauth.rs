@@ -48,7 +48,7 @@ pub struct OAuthClient {
     pub secret_in_body: bool,
 }
 
-pub(super) fn read(node: &Node, reader: &Reader<'_>) -> Result<OAuthClient> {
+pub(super) fn read(node: &Node, reader: &Reader) -> Result<OAuthClient> {
     let fields = node.fields(&OAUTH)?;
     let source = |node: &Node| Source::read_stored(node, reader);
     let param = |(key, value): &(Node, Node)| match key.text()? {

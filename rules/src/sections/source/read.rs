@@ -31,7 +31,7 @@ const ANY: Section = Section {
 
 impl Source {
     /// Reads either form.
-    pub(crate) fn read(node: &Node, reader: &Reader<'_>) -> Result<Self> {
+    pub(crate) fn read(node: &Node, reader: &Reader) -> Result<Self> {
         if !node.is_map() {
             return Self::read_stored(node, reader);
         }
@@ -51,7 +51,7 @@ impl Source {
         }
     }
 
-    pub(super) fn read_stored(node: &Node, reader: &Reader<'_>) -> Result<Self> {
+    pub(super) fn read_stored(node: &Node, reader: &Reader) -> Result<Self> {
         if !node.is_map() {
             return node.parse(|text| Self::parse(text, reader));
         }
@@ -61,7 +61,7 @@ impl Source {
     }
 
     /// No error quotes `text`, because the likeliest mistake is to paste the key itself.
-    pub(crate) fn parse(text: &str, reader: &Reader<'_>) -> Result<Self> {
+    pub(crate) fn parse(text: &str, reader: &Reader) -> Result<Self> {
         let (kind, rest) = text.split_once(':').unwrap_or((text, ""));
         let (place, field) = split_field(rest);
         let source = match &*kind.trim().to_ascii_lowercase() {
@@ -121,7 +121,7 @@ fn split_field(text: &str) -> (&str, Option<&str>) {
 }
 
 /// `PATH#NAME`, or `PATH#NAME#FIELD`.
-fn dotenv(place: &str, last: Option<&str>, reader: &Reader<'_>) -> Result<Source> {
+fn dotenv(place: &str, last: Option<&str>, reader: &Reader) -> Result<Source> {
     let last = last.ok_or_else(|| bad("a dotenv source needs `#NAME`"))?;
     let (path, name, field) = match split_field(place) {
         (path, Some(name)) if env::is_variable_name(name) => (path, name, Some(parse_field(last)?)),
@@ -131,7 +131,7 @@ fn dotenv(place: &str, last: Option<&str>, reader: &Reader<'_>) -> Result<Source
 }
 
 /// `PATH#URL`, or `env:NAME#URL`.
-fn login(place: &str, url: Option<&str>, reader: &Reader<'_>) -> Result<Source> {
+fn login(place: &str, url: Option<&str>, reader: &Reader) -> Result<Source> {
     let url = url.filter(|_| !place.is_empty()).ok_or_else(|| {
         PolicyError::new("a login source needs a place and a URL")
             .help("write login:PATH#URL or login:env:NAME#URL")

@@ -92,7 +92,7 @@ impl VaultLogin {
     }
 }
 
-pub(crate) fn read(node: &Node, reader: &Reader<'_>) -> Result<VaultServer> {
+pub(crate) fn read(node: &Node, reader: &Reader) -> Result<VaultServer> {
     let fields = node.fields(&VAULT)?;
     let source = |node: &Node| match Source::read_stored(node, reader)? {
         source if source.parts().iter().any(|part| matches!(part, Source::Vault { .. })) => {
