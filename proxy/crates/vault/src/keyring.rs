@@ -79,6 +79,21 @@ impl Keyring {
             .map_or(Ok(()), |foreign_check| foreign_check.check_head(request))
     }
 
+    /// Reads the secrets that depend on a parameter and that this request may need. Call it before
+    /// the swap, which refuses the request if one that it carries could not be read.
+    pub async fn load_for(&self, allowed: &Allowed) {
+        if self.grants.has_unread() {
+            Box::pin(self.grants.load_for(&allowed.request().destination().host)).await;
+        }
+    }
+
+    /// The same for another set of values of its task's parameters.
+    pub(crate) fn for_values(&self, grants: TaskSecrets, watchlists: Arc<Watchlists>) -> Keyring {
+        let (retired, budget, shared) =
+            (self.retired.clone(), self.budget.clone(), self.shared.clone());
+        Keyring { grants, retired, watchlists, budget, shared }
+    }
+
     /// Whether any of its secrets has `capture`.
     pub fn has_captures(&self) -> bool {
         self.grants.has_captures
@@ -109,7 +124,7 @@ impl Keyring {
     ) -> Result<Swapped, Refusal> {
         let budget = || own.and(&self.budget);
         let request = allowed.request();
-        let watchlist = self.watchlists.of(request.destination());
+        let watchlist = self.watchlists.of(&request.destination().host);
         let foreign_check = ForeignKeyCheck::at(request.destination(), &self.grants);
         let mut swap = Swap::new(&self.grants, request);
 

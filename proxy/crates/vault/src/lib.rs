@@ -42,7 +42,7 @@ pub use scrub::{Abort, Scrubber};
 pub use secret::Secret;
 pub use source::{Login, ProfileFiles, SourceError, parse_document, read_once};
 pub use trial::{Trial, try_sources};
-pub use vault::Vault;
+pub use vault::{Health, Vault};
 
 /// The former name of [`OwnSecret`].
 #[deprecated(note = "renamed to `OwnSecret`")]

@@ -1,13 +1,14 @@
 //! The changing value of one secret, and the values that it had before.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::Secret;
+use crate::scrub::ValueIndex;
 
 /// The current value and the eight before it are scrubbed.
 const HISTORY: usize = 9;
@@ -33,6 +34,10 @@ pub(crate) struct Slot {
     /// Once a value was captured: the first and the latest of those that captures have replaced.
     /// A source that still holds one of them is out of date.
     replaced: Mutex<Option<Vec<Secret>>>,
+    /// Whether the last read of its source failed.
+    pub(crate) is_stale: AtomicBool,
+    /// Holds its history too, if it is read on demand.
+    index: Option<Arc<ValueIndex>>,
 }
 
 #[derive(Default)]
@@ -59,7 +64,15 @@ impl Slot {
         let values = others.flat_map(|slot| slot.state.load().history.clone());
         let state =
             State { history: values.take(MAX_HISTORY).collect(), validity: Validity::Unset };
-        Slot { state: ArcSwap::from_pointee(state), ..Slot::default() }
+        let slot = Slot::default();
+        slot.state.store(Arc::new(state));
+        slot
+    }
+
+    pub(crate) fn listed_in(index: Arc<ValueIndex>) -> Slot {
+        let mut slot = Slot::default();
+        slot.index = Some(index);
+        slot
     }
 
     /// The value to send, or why there is none.
@@ -124,15 +137,26 @@ impl Slot {
         let is_kept = |(age, value): &(usize, &Value)| {
             *age < HISTORY || value.expires.is_some_and(|end| end > now)
         };
+        // Listed before it can be sent.
+        self.index.iter().for_each(|index| value.parts.iter().for_each(|part| index.add(part)));
         let before = self.state.rcu(|state| {
             let older = state.history.iter().filter(|older| older.parts != value.parts);
             let kept = [value].into_iter().chain(older).enumerate().filter(is_kept);
             let history = kept.map(|(_, value)| value.clone()).take(MAX_HISTORY).collect();
             State { history, validity: Validity::Good }
         });
+        let now_kept = self.state.load();
+        let older = || now_kept.history.iter().skip(1);
+        self.unlist(before.history.iter().filter(|old| !older().any(|it| it.parts == old.parts)));
         let is_new = before.history.first().is_none_or(|last| last.parts != value.parts);
         self.rotations.fetch_add(is_new.into(), Ordering::Release);
         is_new
+    }
+
+    fn unlist<'a>(&self, values: impl Iterator<Item = &'a Value>) {
+        if let Some(index) = &self.index {
+            values.flat_map(|value| &value.parts).for_each(|part| index.remove(part));
+        }
     }
 
     /// Leaves no value to send, unless one was captured. The old ones are still scrubbed.
@@ -152,6 +176,12 @@ impl Slot {
             };
             State { history: state.history.clone(), validity }
         });
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.unlist(self.state.load().history.iter());
     }
 }
 

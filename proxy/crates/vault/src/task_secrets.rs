@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use aho_corasick::AhoCorasick;
+use futures_util::future::join_all;
 use http::StatusCode;
 use lazaret_rules::{Host, Reason, Refusal, SecretSpec};
 use tokio::time::Instant;
@@ -23,6 +25,7 @@ pub(crate) struct TaskSecrets {
     with_wildcard: Vec<usize>,
     signers: Vec<usize>,
     pub(crate) has_captures: bool,
+    has_on_demand: bool,
 }
 
 /// A secret, with the placeholder that stands for it in one task.
@@ -55,6 +58,7 @@ impl TaskSecrets {
         let signers = (0..grants.len()).filter(signs).collect();
         let has_captures = grants.iter().any(|grant| grant.spec.capture().is_some());
         TaskSecrets {
+            has_on_demand: grants.iter().any(TaskSecret::is_on_demand),
             grants,
             placeholders,
             shortest,
@@ -74,6 +78,20 @@ impl TaskSecrets {
     pub(crate) fn near(&self, host: &Host) -> impl Iterator<Item = &TaskSecret> + use<'_> {
         let near = self.by_host.get(host).unwrap_or(&self.with_wildcard);
         near.iter().map(|&index| &self.grants[index])
+    }
+
+    /// Reads those that this host may see, and that are still unread.
+    pub(crate) async fn load_for(&self, host: &Host) {
+        let is_needed = |grant: &&TaskSecret| {
+            grant.spec.covers_host(host) || grant.spec.capture().is_some_and(|it| it.is_at(host))
+        };
+        let sources = self.iter().filter(is_needed).flat_map(|grant| &grant.handle.on_demand);
+        join_all(sources.map(|source| source.load())).await;
+    }
+
+    pub(crate) fn has_unread(&self) -> bool {
+        let mut sources = self.iter().flat_map(|grant| &grant.handle.on_demand);
+        self.has_on_demand && sources.any(|source| !source.is_ready())
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &TaskSecret> {
@@ -110,7 +128,12 @@ impl TaskSecret {
 
     /// False for an optional secret that has no value.
     pub(crate) fn is_set(&self) -> bool {
-        self.handle.slot.is_set()
+        let is_missed = || !self.spec.optional() || self.slot().is_stale.load(Ordering::Relaxed);
+        self.handle.slot.is_set() || self.is_on_demand() && is_missed()
+    }
+
+    pub(crate) fn is_on_demand(&self) -> bool {
+        self.handle.on_demand.is_some()
     }
 
     /// The real value. Without one the request is refused: it never goes out with the placeholder.
@@ -136,6 +159,8 @@ impl TaskSecret {
     }
 
     fn unavailable(&self, problem: &str) -> Refusal {
+        let is_unread = self.handle.on_demand.as_ref().is_some_and(|source| !source.is_ready());
+        let problem = if is_unread { "cannot be read from its source" } else { problem };
         Refusal::new(Reason::SecretUnavailable, format!("secret {} {problem}", self.spec.name()))
     }
 }

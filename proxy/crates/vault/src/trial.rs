@@ -20,7 +20,8 @@ pub struct Trial {
     pub outcome: Result<bool, SourceError>,
 }
 
-/// Reads every secret and every judge's key once, and revokes whatever that leased.
+/// Reads every secret that depends on no parameter and every judge's key once, and revokes
+/// whatever that leased.
 pub async fn try_sources(policy: &Policy, client: &Client) -> Vec<Trial> {
     let (mut subscriptions, mut granted) = (Vec::new(), HashSet::new());
     for task in policy.tasks_and_tools() {
@@ -35,6 +36,7 @@ pub async fn try_sources(policy: &Policy, client: &Client) -> Vec<Trial> {
         let name = format!("judges.{}.key", judge.name);
         subscriptions.extend(judge.key.iter().map(|source| Subscription::own(&name, source)));
     }
+    subscriptions.retain(|it| !it.identity.source.has_params());
     let tried = Refresher::try_each(&subscriptions, client).await.into_iter();
     tried
         .map(|(identity, outcome)| Trial { name: identity.name, source: identity.source, outcome })

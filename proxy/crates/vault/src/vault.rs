@@ -1,13 +1,14 @@
 //! All secrets of one policy.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use lazaret_net::Client;
 use lazaret_rules::{SecretSpec, Source, Task};
 
 use crate::keyring::Keyring;
-use crate::refresh::{Identity, Refresher, SecretHandle, Subscription};
+use crate::refresh::{Identity, OnDemand, Refresher, SecretHandle, Subscription};
 use crate::scrub::{Watchlist, Watchlists};
 use crate::slot::Slot;
 use crate::task_secrets::{TaskSecret, TaskSecrets};
@@ -23,10 +24,22 @@ pub struct Vault {
     everything: Arc<Watchlist>,
     warnings: Vec<String>,
     refresher: Refresher,
+    watchlists: Arc<Watchlists>,
+    on_demand: Arc<OnDemand>,
+}
+
+/// How the secrets in force are doing.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Health {
+    /// For each secret, how many of its sources failed at their last read.
+    pub stale: BTreeMap<Arc<str>, usize>,
+    /// How many secrets that are read on demand are held.
+    pub cached: usize,
 }
 
 impl Vault {
-    /// Reads every secret of `tasks`. Values that `previous` has held are still scrubbed, and
+    /// Reads every secret of `tasks` that depends on no parameter. Values that `previous` has held are still scrubbed, and
     /// streams that began under it learn the new ones. On an error, `previous` is unchanged.
     pub async fn open(
         tasks: &[Arc<Task>],
@@ -34,22 +47,25 @@ impl Vault {
         client: &Client,
         previous: Option<&Vault>,
     ) -> Result<Vault, SourceError> {
-        let mut subscriptions = Vec::new();
-        for task in tasks {
-            subscriptions.extend(
-                task.secrets().iter().map(|spec| subscription(spec, spec.source().for_task(task))),
-            );
-        }
+        let is_fixed = |it: &Subscription| !it.identity.source.has_params();
+        let subscriptions = tasks.iter().flat_map(|task| subscriptions_of(task));
+        let subscriptions: Vec<_> = subscriptions.filter(is_fixed).collect();
         let refresher =
             Refresher::open(&subscriptions, client, previous.map(|vault| &vault.refresher)).await?;
-        let handle = |task: &Task, spec: &SecretSpec| -> SecretHandle {
-            refresher.handle(&subscription(spec, spec.source().for_task(task)))
+        let handle = |task: &Task, spec: &SecretSpec| -> Option<SecretHandle> {
+            refresher.find(&subscription(spec, spec.source().for_task(task)))
         };
+        let on_demand = previous.map(|vault| vault.on_demand.clone());
+        let on_demand = on_demand.unwrap_or_else(|| OnDemand::new(refresher.stores.clone()).into());
+        on_demand.use_stores(refresher.stores.clone());
 
-        let (mut watched, mut seen) = (Vec::new(), HashSet::new());
+        let (mut watched, mut seen, mut unread) = (Vec::new(), HashSet::new(), Vec::new());
         for task in tasks {
             for spec in task.secrets() {
-                let slot = handle(task, spec).slot;
+                let Some(SecretHandle { slot, .. }) = handle(task, spec) else {
+                    unread.push(spec.clone());
+                    continue;
+                };
                 if seen.insert((Arc::as_ptr(spec).addr(), Arc::as_ptr(&slot).addr())) {
                     watched.push((spec.clone(), slot));
                 }
@@ -65,17 +81,19 @@ impl Vault {
             watched.iter().filter(|_| !earlier.is_empty()).map(key_of).collect();
         let former = earlier.iter().filter(|entry| known.insert(key_of(entry)));
         watched.extend(former.take(MAX_FORMER_SECRETS).cloned());
-        let watchlists = Arc::new(Watchlists::new(watched.clone()));
+        let watchlists =
+            Arc::new(Watchlists::new(watched.clone(), (unread, on_demand.index.clone())));
 
         let mut keyrings = HashMap::new();
         let mut warnings = BTreeSet::new();
         for task in tasks {
             let grant = |spec: &Arc<SecretSpec>| {
-                TaskSecret::new(
-                    spec.clone(),
-                    placeholder(key, task.name(), spec),
-                    handle(task, spec),
-                )
+                let handle = handle(task, spec).unwrap_or_else(|| {
+                    // Nothing is served with it, so it is never read.
+                    let wanted = [subscription(spec, spec.source().for_task(task))];
+                    on_demand.handle(&wanted[0], &wanted)
+                });
+                TaskSecret::new(spec.clone(), placeholder(key, task.name(), spec), handle)
             };
             let grants = TaskSecrets::new(task.secrets().iter().map(grant).collect());
             warnings.extend(warnings::about(&grants));
@@ -84,8 +102,54 @@ impl Vault {
             keyrings.insert(task.name().clone(), Arc::new(keyring));
         }
         let warnings = warnings.into_iter().collect();
-        let everything = Watchlist::new(watched.iter().map(|(_, slot)| slot.clone()).collect());
-        Ok(Vault { keyrings, watched, everything, warnings, refresher })
+        let slots = watched.iter().map(|(_, slot)| slot.clone()).collect();
+        let everything = Watchlist::with_others(slots, Some(on_demand.index.clone()));
+        Ok(Vault { keyrings, watched, everything, warnings, refresher, watchlists, on_demand })
+    }
+
+    /// The secrets of what [`Task::with_params`] has made of one of its tasks. It reads none: see
+    /// [`Keyring::load_for`].
+    pub fn keyring_for_values(&self, task: &Task, key: &[u8; 32]) -> Option<Keyring> {
+        let mut on_demand: Vec<_> = subscriptions_of(task).collect();
+        on_demand.retain(|it| self.refresher.find(it).is_none());
+        let mut own = Vec::new();
+        let grants = task.secrets().iter().zip(subscriptions_of(task)).map(|(spec, wanted)| {
+            let handle = self
+                .refresher
+                .find(&wanted)
+                .unwrap_or_else(|| self.on_demand.handle(&wanted, &on_demand));
+            own.push((spec.clone(), handle.slot.clone()));
+            TaskSecret::new(spec.clone(), placeholder(key, task.name(), spec), handle)
+        });
+        let grants = TaskSecrets::new(grants.collect());
+        // The policy's lists have the rest, and all customers share what those compile.
+        own.retain(|(spec, slot)| {
+            !self
+                .watched
+                .iter()
+                .any(|it| Arc::ptr_eq(&it.1, slot) && it.0.origin() == spec.origin())
+        });
+        Some(self.keyring(task.name())?.for_values(grants, self.watchlists.and(own).into()))
+    }
+
+    /// Drops the secrets that were read on demand, and that no keyring has held for a while.
+    pub fn drop_idle(&self) {
+        self.on_demand.drop_idle(tokio::time::Instant::now());
+    }
+
+    /// How its secrets are doing.
+    pub fn health(&self) -> Health {
+        let mut health = Health::default();
+        let mut count = |name: &Arc<str>, slot: &Slot| {
+            let is_stale = slot.is_stale.load(Ordering::Relaxed);
+            *health.stale.entry(name.clone()).or_default() += usize::from(is_stale);
+        };
+        self.refresher.for_each(&mut count);
+        self.on_demand.for_each(|name, slot| {
+            count(name, slot);
+            health.cached += 1;
+        });
+        health
     }
 
     /// What the operator should be told once, at the start.
@@ -112,8 +176,13 @@ impl Vault {
 
     /// Stops refreshing, and revokes leases and logins.
     pub async fn close(&self) {
+        self.on_demand.stop();
         self.refresher.close().await;
     }
+}
+
+fn subscriptions_of(task: &Task) -> impl Iterator<Item = Subscription> {
+    task.secrets().iter().map(|spec| subscription(spec, spec.source().for_task(task)))
 }
 
 pub(crate) fn subscription(spec: &SecretSpec, source: Source) -> Subscription {

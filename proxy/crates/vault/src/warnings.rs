@@ -27,7 +27,9 @@ fn keyless_destinations(grants: &TaskSecrets) -> impl Iterator<Item = String> {
         alternatives.entry(destination).or_default().push(grant);
     }
     alternatives.retain(|_, grants| {
-        !grants.iter().any(|grant| grant.is_set() || grant.spec.capture().is_some())
+        !grants
+            .iter()
+            .any(|grant| grant.is_set() || grant.is_on_demand() || grant.spec.capture().is_some())
     });
     alternatives.into_iter().map(|(destination, grants)| {
         let fixes = grants.iter().map(|grant| match grant.spec.source() {

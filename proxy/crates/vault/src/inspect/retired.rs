@@ -11,7 +11,7 @@ use crate::task_secrets::TaskSecrets;
 const MAX_REMEMBERED: usize = 256;
 
 /// Running sandboxes still hold them, and an origin would blame the key.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Retired {
     /// Each secret's name and placeholder, the latest first.
     secrets: Vec<(Arc<str>, String)>,

@@ -1,5 +1,6 @@
 //! Refreshes secrets from their sources, in the background.
 
+mod on_demand;
 mod refresher;
 mod rejection;
 mod schedule;
@@ -10,6 +11,8 @@ use std::time::Duration;
 
 use lazaret_rules::Source;
 
+use self::on_demand::CachedSource;
+pub(crate) use self::on_demand::OnDemand;
 pub(crate) use self::refresher::Refresher;
 pub(crate) use self::rejection::{Rejection, RejectionSignal};
 use crate::SourceError;
@@ -17,7 +20,7 @@ use crate::slot::{Slot, Value};
 use crate::source::{Problem, Reading};
 
 /// A secret that a task or Lazaret itself needs, and how fresh it must be.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Subscription {
     pub(crate) identity: Identity,
     pub(crate) optional: bool,
@@ -39,6 +42,8 @@ pub(crate) struct Identity {
 pub(crate) struct SecretHandle {
     pub(crate) slot: Arc<Slot>,
     pub(crate) rejections: Arc<RejectionSignal>,
+    /// Set if it is read at first use.
+    pub(crate) on_demand: Option<Arc<CachedSource>>,
 }
 
 /// One source and the secrets in it. They are read together, so that a user name and its password

@@ -22,7 +22,7 @@ const CLOSING_TIME: Duration = Duration::from_secs(5);
 /// Keeps its slots up to date until it is dropped.
 pub(crate) struct Refresher {
     handles: HashMap<Identity, SecretHandle>,
-    stores: Arc<Stores>,
+    pub(crate) stores: Arc<Stores>,
     tasks: Mutex<JoinSet<()>>,
 }
 
@@ -56,10 +56,15 @@ impl Refresher {
             for Member { subscription, slot } in &group.members {
                 handles.insert(
                     subscription.identity.clone(),
-                    SecretHandle { slot: slot.clone(), rejections: group.rejections.clone() },
+                    SecretHandle {
+                        slot: slot.clone(),
+                        rejections: group.rejections.clone(),
+                        on_demand: None,
+                    },
                 );
             }
-            tasks.spawn(group.keep_fresh(stores.clone(), progress));
+            let stores = stores.clone();
+            tasks.spawn(async move { group.keep_fresh(|| stores.clone(), progress).await });
         }
         tasks.spawn(keep_logins(stores.clone()));
         Ok(Refresher { handles, stores, tasks: Mutex::new(tasks) })
@@ -84,6 +89,15 @@ impl Refresher {
     /// The handle of a subscription that this was opened with.
     pub(crate) fn handle(&self, subscription: &Subscription) -> SecretHandle {
         self.handles[&subscription.identity].clone()
+    }
+
+    /// The same for any subscription.
+    pub(crate) fn find(&self, subscription: &Subscription) -> Option<SecretHandle> {
+        self.handles.get(&subscription.identity).cloned()
+    }
+
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(&Arc<str>, &Slot)) {
+        self.handles.iter().for_each(|(identity, handle)| visit(&identity.name, &handle.slot));
     }
 
     /// Stops refreshing, and revokes leases and logins.
@@ -136,17 +150,8 @@ fn group_by_source(
 }
 
 async fn read_all(groups: &[SourceGroup], stores: &Stores) -> Vec<Vec<Outcome>> {
-    let reads: Vec<_> = groups.iter().map(|group| read_first(group, stores).boxed()).collect();
+    let reads: Vec<_> = groups.iter().map(|group| group.read_first(stores).boxed()).collect();
     stream::iter(reads).buffered(READS_AT_ONCE).collect().boxed().await
-}
-
-async fn read_first(group: &SourceGroup, stores: &Stores) -> Vec<Outcome> {
-    let reading = stores.read(&group.source, false).await;
-    group
-        .members
-        .iter()
-        .map(|member| member.outcome(&reading, member.subscription.optional))
-        .collect()
 }
 
 async fn keep_logins(stores: Arc<Stores>) {

@@ -27,6 +27,15 @@ pub(super) fn usual_period(source: &Source) -> Option<Duration> {
     }
 }
 
+/// The same for a stored value that is read on demand, which no reload reads again.
+pub(super) fn on_demand_period(source: &Source) -> Option<Duration> {
+    let is_stored = matches!(
+        source,
+        Source::File(_) | Source::Dotenv { .. } | Source::Exec(_) | Source::Login { .. }
+    );
+    is_stored.then_some(Duration::from_secs(60))
+}
+
 pub(super) fn usual_grace(period: Duration) -> Duration {
     period.saturating_mul(GRACE_PERIODS).min(MAX_USUAL_GRACE)
 }

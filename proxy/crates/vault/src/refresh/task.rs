@@ -1,6 +1,7 @@
 //! The background task that refreshes one source.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use lazaret_rules::Source;
@@ -25,8 +26,17 @@ impl Progress {
 }
 
 impl SourceGroup {
+    pub(super) async fn read_first(&self, stores: &Stores) -> Vec<Outcome> {
+        let reading = stores.read(&self.source, false).await;
+        self.members.iter().map(|it| it.outcome(&reading, it.subscription.optional)).collect()
+    }
+
     /// Reads the source whenever it is due or its value was rejected, for ever.
-    pub(super) async fn keep_fresh(self, stores: Arc<Stores>, mut progress: Progress) {
+    pub(super) async fn keep_fresh(
+        &self,
+        stores: impl Fn() -> Arc<Stores>,
+        mut progress: Progress,
+    ) {
         if matches!(self.source, Source::Env(_)) {
             return;
         }
@@ -42,7 +52,7 @@ impl SourceGroup {
             };
             let began = Instant::now();
             let anew = rejection.is_some_and(|rejection| rejection.is_certain);
-            let reading = stores.read(&self.source, anew).await;
+            let reading = stores().read(&self.source, anew).await;
             let outcomes = self.members.iter().map(|member| {
                 member.outcome(&reading, member.subscription.optional && !member.slot.is_set())
             });
@@ -72,6 +82,7 @@ impl SourceGroup {
         progress.read_at = Instant::now();
         for (member, outcome) in self.members.iter().zip(outcomes) {
             let name = &member.subscription.identity.name;
+            member.slot.is_stale.store(outcome.is_err(), Ordering::Relaxed);
             match outcome {
                 Ok(Some(value)) => {
                     changed |= member.slot.store(&value);

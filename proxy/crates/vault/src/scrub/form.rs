@@ -43,24 +43,10 @@ pub(super) struct Ends {
 }
 
 impl Form {
-    /// The value itself, and its base64 at each offset that it can have inside a longer text.
+    /// The value itself, its base64 and its hex.
     pub(super) fn all_of(value: &str) -> Vec<Form> {
         let mut texts = vec![Zeroizing::new(value.to_owned())];
-        for offset in 0..3 {
-            let shifted = Zeroizing::new([&[0; 2][..offset], value.as_bytes()].concat());
-            for alphabet in [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD] {
-                let encoded = Zeroizing::new(alphabet.encode(&*shifted));
-                // The characters at the edges share bits with the neighbours. The last one is
-                // known only when nothing follows the value.
-                let start = (offset * 8).div_ceil(6);
-                for end in [shifted.len() * 8 / 6, encoded.len()] {
-                    let text = Zeroizing::new(encoded[start..end].to_owned());
-                    if !texts.contains(&text) {
-                        texts.push(text);
-                    }
-                }
-            }
-        }
+        texts.extend(in_base64(value));
         let hex = (value.len() >= SHORTEST_IN_HEX).then(|| Text::in_spaced_hex(value));
         let texts: Vec<_> =
             texts.iter().map(|text| Text::new(text)).chain(hex).map(Arc::new).collect();
@@ -96,6 +82,27 @@ impl Form {
             Self::InBase64(encoded) => encoded.fit(text, ends),
         }
     }
+}
+
+/// The base64 of a value, at each offset that it can have inside a longer text.
+pub(super) fn in_base64(value: &str) -> Vec<Zeroizing<String>> {
+    let mut texts = Vec::new();
+    for offset in 0..3 {
+        let shifted = Zeroizing::new([&[0; 2][..offset], value.as_bytes()].concat());
+        for alphabet in [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD] {
+            let encoded = Zeroizing::new(alphabet.encode(&*shifted));
+            // The characters at the edges share bits with the neighbours. The last one is
+            // known only when nothing follows the value.
+            let start = (offset * 8).div_ceil(6);
+            for end in [shifted.len() * 8 / 6, encoded.len()] {
+                let text = Zeroizing::new(encoded[start..end].to_owned());
+                if !texts.contains(&text) {
+                    texts.push(text);
+                }
+            }
+        }
+    }
+    texts
 }
 
 impl Text {

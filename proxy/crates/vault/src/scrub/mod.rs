@@ -19,6 +19,7 @@ mod range;
 mod scanner;
 #[cfg(test)]
 mod tests;
+mod value_index;
 mod watchlist;
 mod websocket;
 
@@ -38,6 +39,7 @@ use self::envelope::Envelopes;
 use self::masker::Masker;
 pub(crate) use self::patterns::SHORTEST_MASKED;
 use self::range::Ranged;
+pub(crate) use self::value_index::ValueIndex;
 pub(crate) use self::watchlist::{Watchlist, Watchlists};
 use crate::Body;
 

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, Span, packed};
 
 use super::form::{Ends, Form};
+use super::value_index::{LONGEST_TEXT, ValueIndex};
 use crate::Secret;
 
 /// Shorter values would match ordinary text, and masking that would both damage it and reveal them.
@@ -27,6 +29,7 @@ pub(super) struct Patterns {
     searcher: Searcher,
     shortest: usize,
     longest: usize,
+    others: Option<Arc<ValueIndex>>,
 }
 
 enum Searcher {
@@ -60,7 +63,17 @@ impl Patterns {
             values,
             forms,
             searcher,
+            others: None,
         }
+    }
+
+    /// Also finds whatever the index holds at the time.
+    pub(super) fn and(self, others: Option<Arc<ValueIndex>>) -> Patterns {
+        if others.is_none() {
+            return self;
+        }
+        let (shortest, longest) = (SHORTEST_MASKED, self.longest.max(LONGEST_TEXT));
+        Patterns { shortest, longest, others, ..self }
     }
 
     /// The length of the longest text that can match.
@@ -93,6 +106,16 @@ impl Patterns {
         complete: bool,
         mut report: impl FnMut(Range<usize>),
     ) -> usize {
+        let Some(others) = &self.others else { return self.find_own(text, complete, report) };
+        let mut found = Vec::new();
+        let stop = others.find(text, complete, &mut found);
+        let stop = stop.min(self.find_own(text, complete, |own| found.push(own)));
+        found.sort_by_key(|found| found.start);
+        found.into_iter().filter(|found| found.start < stop).for_each(&mut report);
+        stop
+    }
+
+    fn find_own(&self, text: &[u8], complete: bool, mut report: impl FnMut(Range<usize>)) -> usize {
         if self.forms.is_empty() {
             return text.len();
         }

@@ -98,7 +98,7 @@ impl Stores {
     /// Gives back leases and logins, and lets a refresh token that is being replaced be saved.
     pub(crate) async fn close(&self) {
         self.give_back().await;
-        drop(self.refresh_tokens.lock().await);
+        self.refresh_tokens.settle().await;
     }
 
     /// The one-line value of a source that another source needs.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
@@ -34,7 +35,21 @@ const CAUSES: &[(&str, &str)] = &[
 ];
 
 /// For each source of a refresh token: what it held, and what the issuer has since replaced that by.
-pub(in crate::source) type RefreshTokens = tokio::sync::Mutex<HashMap<Source, (Secret, Secret)>>;
+/// Each has its own lock, so that one slow issuer holds up no other.
+#[derive(Default)]
+pub(in crate::source) struct RefreshTokens(parking_lot::Mutex<HashMap<Source, Arc<Replacement>>>);
+
+type Replacement = tokio::sync::Mutex<Option<(Secret, Secret)>>;
+
+impl RefreshTokens {
+    /// Waits until none is being redeemed.
+    pub(in crate::source) async fn settle(&self) {
+        let all: Vec<_> = self.0.lock().values().cloned().collect();
+        for replacement in all {
+            drop(replacement.lock().await);
+        }
+    }
+}
 
 pub(in crate::source) async fn read(
     stores: &Stores,
@@ -45,9 +60,10 @@ pub(in crate::source) async fn read(
         return access_token(&exchange(stores.client()?, &client.token_url, request).await?);
     };
     // Held throughout, since an issuer that rotates takes a second use of one token for theft.
-    let mut replaced = stores.refresh_tokens.clone().lock_owned().await;
+    let replacement = stores.refresh_tokens.0.lock().entry(source.clone()).or_default().clone();
+    let mut replaced = replacement.lock_owned().await;
     let stored = stores.secret("refresh_token", &source).await?;
-    let token = match replaced.get(&source) {
+    let token = match &*replaced {
         Some((original, newest)) if *original == stored => newest.clone(),
         _ => stored.clone(),
     };
@@ -63,13 +79,13 @@ pub(in crate::source) async fn read(
         let json = exchange(&http, &url, request).await?;
         if let Some(newest) = json.secret("/refresh_token").ok().filter(|newest| *newest != token) {
             if let Err(problem) = save(&source, &newest)
-                && !replaced.contains_key(&source)
+                && replaced.is_none()
             {
                 tracing::warn!(
                     "the refresh token in {source} was replaced, and its successor lasts only until Lazaret exits: {problem}"
                 );
             }
-            replaced.insert(source, (stored, newest));
+            *replaced = Some((stored, newest));
         }
         access_token(&json)
     });
