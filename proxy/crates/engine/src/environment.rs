@@ -1,12 +1,12 @@
 //! The variables that lead a sandbox's clients to the proxy and make them trust it.
 
 use std::str::FromStr;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::Uri;
-use lazaret_rules::{SecretSpec, Source, Task, parse_duration};
+use lazaret_rules::{KeyValues, SecretSpec, Source, Task, parse_duration};
 
-use crate::identity::{SandboxId, StateKey, Token};
+use crate::identity::{Attributes, SandboxId, StateKey, Token};
 
 /// Clients disagree on the letter case: curl reads only `http_proxy`, some only `HTTPS_PROXY`.
 const PROXY: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
@@ -58,6 +58,15 @@ pub struct Environment {
     pub variables: Vec<(String, String)>,
 }
 
+impl Terms {
+    /// It ends on a whole millisecond, as it is signed.
+    pub(crate) fn token(&self, sandbox: SandboxId, task: &str) -> Token {
+        let end = (SystemTime::now() + self.ttl.0).duration_since(UNIX_EPOCH).unwrap_or_default();
+        let expires = UNIX_EPOCH + Duration::from_millis(end.as_millis() as u64);
+        Token { sandbox, task: task.into(), expires }
+    }
+}
+
 impl Environment {
     /// Makes up a sandbox of `task`, which any gateway with this key will serve.
     pub fn issue(key: &StateKey, task: &Task, terms: &Terms) -> Self {
@@ -72,10 +81,31 @@ impl Environment {
         terms: &Terms,
         is_unset: impl Fn(&str) -> bool,
     ) -> Self {
-        let expires = SystemTime::now() + terms.ttl.0;
-        let token = Token { sandbox: SandboxId::generate(), task: task.name().clone(), expires };
+        Self::issue_labelled(key, task, terms, KeyValues::default(), is_unset)
+    }
+
+    /// The same with labels. The token also carries the values that `task` was made with.
+    pub fn issue_labelled(
+        key: &StateKey,
+        task: &Task,
+        terms: &Terms,
+        labels: KeyValues,
+        is_unset: impl Fn(&str) -> bool,
+    ) -> Self {
+        let token = terms.token(SandboxId::generate(), task.name());
+        let attributes = Attributes { params: task.param_values().clone(), labels };
+        Self::of(key, task, terms, (token, &attributes), is_unset)
+    }
+
+    pub(crate) fn of(
+        key: &StateKey,
+        task: &Task,
+        terms: &Terms,
+        (token, attributes): (Token, &Attributes),
+        is_unset: impl Fn(&str) -> bool,
+    ) -> Self {
         let ProxyUrl { scheme, authority } = &terms.proxy;
-        let url = format!("{scheme}://lazaret:{}@{authority}", token.sign(key));
+        let url = format!("{scheme}://lazaret:{}@{authority}", token.sign_with(attributes, key));
 
         let mut variables = task.env().to_vec();
         variables.extend(proxy_variables(&token.sandbox, &url, &terms.ca_path));

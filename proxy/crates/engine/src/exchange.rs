@@ -11,7 +11,7 @@ use lazaret_net::CheckedAddr;
 use lazaret_rules::{Reason, Refusal};
 use parking_lot::Mutex;
 
-use crate::caller::{AllowedBy, Budget, Caller, OpenStream};
+use crate::caller::{AllowedBy, Budget, Caller, OpenStream, Shares};
 use crate::monitor::Monitor;
 
 /// What is still going after this long gets an `open` line, which is on disk within a second.
@@ -25,10 +25,10 @@ pub(crate) enum Direction {
 }
 
 /// How many bytes a sandbox, and one command of a tool in it, may send in all.
-#[derive(Clone, Copy, Default)]
 pub(crate) struct UploadLimits {
     pub(crate) task: Option<u64>,
     pub(crate) tool: Option<u64>,
+    pub(crate) shares: Option<Arc<Shares>>,
 }
 
 /// Writes its line when the last holder drops it, however it ended.
@@ -210,9 +210,13 @@ impl Exchange {
         &self,
         check: impl Fn(&Budget, Option<u64>) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
-        let limits = self.upload_limits.get().copied().unwrap_or_default();
+        let none = UploadLimits { task: None, tool: None, shares: None };
+        let limits = self.upload_limits.get().unwrap_or(&none);
+        let shared = limits.shares.iter().flat_map(|shares| shares.iter());
+        let shared = shared.filter_map(|(budget, limits)| Some((budget, Some(limits.upload?))));
         let tool = self.sandbox.tool.as_ref().map(|tool| (&tool.budget, limits.tool));
-        let mut budgets = tool.into_iter().chain([(&self.sandbox.account.budget, limits.task)]);
+        let mut budgets =
+            tool.into_iter().chain([(&self.sandbox.account.budget, limits.task)]).chain(shared);
         budgets.try_for_each(|(budget, limit)| {
             check(budget, limit).inspect_err(|refusal| {
                 if !budget.was_exceeded.swap(true, Ordering::Relaxed) {

@@ -28,15 +28,18 @@ mod engine;
 
 pub use auth::{Admission, Cluster};
 pub use caller::{Answer, AnswerError, Caller, Question};
-pub use engine::{Engine, SandboxReport, Settings, Status};
+pub use engine::{
+    Creation, CreationError, Engine, Order, SandboxDetails, SandboxReport, Settings, Status,
+    Summary,
+};
 pub use environment::{
     Environment, ProxyUrl, Terms, TimeToLive, optional_variable, proxy_variables,
 };
-pub use fleet::{FleetError, Valkey};
-pub use identity::{NotAnId, Proof, SandboxId, StateKey, Token};
+pub use fleet::{FleetError, Replica, Valkey};
+pub use identity::{Attributes, NotAnId, Proof, SandboxId, StateKey, Token};
 pub use listen::{AcceptLoop, Arrival, ListenAddress, Listener, PreAuth, PreAuthLimiter};
 pub use monitor::ResourceMonitor;
-pub use registry::{Revocation, RevocationError};
+pub use registry::{Group, Revocation, RevocationError, RevocationInForce};
 pub use snapshot::{Plan, SetupError};
 
 /// The former name of [`Caller`].

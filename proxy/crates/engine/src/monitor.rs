@@ -1,13 +1,16 @@
 //! Feeds the detectors, and carries out what they call for.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use lazaret_monitor::{Alert, Audit, Detectors, Event, Kind, Usage, UsageDetectors, is_noteworthy};
+use lazaret_monitor::{
+    Alert, Audit, Detectors, Event, EventId, Kind, Usage, UsageDetectors, is_noteworthy,
+};
 use lazaret_rules::{Action, MonitorSpec};
 use parking_lot::Mutex;
 
-use crate::caller::Caller;
+use crate::caller::{Account, Answer, AnswerError, Caller, Question};
 use crate::identity::SandboxId;
 use crate::registry::Registry;
 use crate::snapshot::{CurrentPolicy, Grant};
@@ -34,12 +37,37 @@ impl Monitor {
     /// Records an event and then acts on it, so that an action follows its cause in the trail. That
     /// can end any of the sandbox's streams, so the caller must hold none of their locks.
     pub(crate) fn record(&self, event: Event) {
+        if let (Kind::Limit, Some(id)) = (event.kind, &event.sandbox) {
+            let sandbox = self.registry.get(&SandboxId(id.clone()));
+            sandbox.iter().for_each(|sandbox| count(&sandbox.account.budget.alerts));
+        }
         if is_noteworthy(&event) {
             self.audit.record(event.clone());
             self.see(&event);
         } else {
             self.audit.record(event);
         }
+    }
+
+    /// Carries out an answer, if the question is that of one of these sandboxes.
+    pub(crate) fn settle(
+        &self,
+        sandboxes: Vec<Arc<Caller>>,
+        (id, answer): (&str, &Answer),
+        actor: Option<Arc<str>>,
+    ) -> Result<Question, AnswerError> {
+        let id: EventId = id.parse().map_err(|_| AnswerError::Unknown)?;
+        for sandbox in sandboxes {
+            let Account { approvals, budget, .. } = &*sandbox.account;
+            if let Some(question) = approvals.answer((&self.policy.load(), budget), id, answer)? {
+                self.record(
+                    question.answered(answer, Event { actor, ..sandbox.event(Kind::Admin) }),
+                );
+                self.registry.needs_sync.notify_one();
+                return Ok(question);
+            }
+        }
+        Err(AnswerError::Unknown)
     }
 
     /// Checks what a sandbox has sent, its open streams included.
@@ -52,16 +80,19 @@ impl Monitor {
 
     fn see(&self, event: &Event) -> Option<()> {
         let sandbox = self.registry.get(&SandboxId(event.sandbox.clone()?))?;
+        let (snapshot, budget) = (sandbox.snapshot(&self.policy), &sandbox.account.budget);
         let is_background = |grant: &Grant| event.is_background(&grant.task);
-        if self.policy.load().grant(sandbox.task()).is_ok_and(is_background) {
+        if snapshot.grant(sandbox.task()).is_ok_and(is_background) {
             return None;
+        }
+        if matches!(event.kind, Kind::Request | Kind::Connect) && event.is_denied() {
+            count(&budget.refused);
         }
         // A gateway's clients get no offers: what they may do changes with a reload.
         if sandbox.account.is_started_locally() {
-            sandbox.account.approvals.offer(&self.policy.load(), sandbox.scope_of(event), event);
+            sandbox.account.approvals.offer(&snapshot, sandbox.scope_of(event), event);
         }
         let is_offline = event.tool.is_some() && {
-            let snapshot = self.policy.load();
             let grant = snapshot.grant(&sandbox.scope_of(event));
             grant.is_ok_and(|grant| sandbox.rules(grant).allow().is_empty())
         };
@@ -78,10 +109,9 @@ impl Monitor {
         detect: impl FnOnce(&mut Detectors, &MonitorSpec, Instant) -> A,
     ) {
         let snapshot = self.policy.load();
-        let Ok(grant) = snapshot.grant(sandbox.task()) else { return };
+        let Ok(task) = snapshot.written(sandbox.task()) else { return };
         // Acting records events in its turn, so the lock is let go first.
-        let alerts =
-            detect(&mut sandbox.account.detectors.lock(), grant.task.monitor(), Instant::now());
+        let alerts = detect(&mut sandbox.account.detectors.lock(), task.monitor(), Instant::now());
         alerts.into_iter().for_each(|alert| self.act(sandbox, cause, alert));
     }
 
@@ -98,12 +128,14 @@ impl Monitor {
         }
         line.set_detail(&alert.detail);
         self.audit.record(line);
+        count(&sandbox.account.budget.alerts);
 
         if action == Action::Kill {
             sandbox.account.kill_requested.cancel();
         }
         if action != Action::Alert
-            && self.registry.revocations.in_force_against(sandbox.id()).is_none()
+            && self.registry.revocation_in_force(sandbox.id()).is_none()
+            && !self.registry.is_deleted(sandbox.id())
             && let Err(error) = self.registry.revoke(
                 sandbox.id(),
                 &format!("the monitor saw {}", alert.signal),
@@ -113,6 +145,10 @@ impl Monitor {
             tracing::error!("{error}");
         }
     }
+}
+
+fn count(counter: &AtomicU64) {
+    counter.fetch_add(1, Ordering::Relaxed);
 }
 
 impl ResourceMonitor {

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use http::Method;
 use jiff::Timestamp;
-use lazaret_rules::{Action, Destination, Host, Origin, Reason, Refusal, Rule, Scheme, Signal};
+use lazaret_rules::{
+    Action, Destination, Host, KeyValues, Origin, Reason, Refusal, Rule, Scheme, Signal,
+};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Judgement, Trace};
@@ -79,6 +81,12 @@ pub struct Event {
     /// The tool whose command it was running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<Arc<str>>,
+    /// The values of its task's `params`.
+    #[serde(skip_serializing_if = "KeyValues::is_empty")]
+    pub params: KeyValues,
+    /// Its labels.
+    #[serde(skip_serializing_if = "KeyValues::is_empty")]
+    pub labels: KeyValues,
     /// Where it stands in the harness's trace.
     #[serde(flatten)]
     pub trace: Trace,
@@ -174,6 +182,12 @@ pub struct Event {
     /// How many refusals this line stands for, in a flood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
+    /// The gateway's process that wrote it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replica: Option<Arc<str>>,
+    /// The digest of the policy that decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy_version: Option<Arc<str>>,
 }
 
 impl Event {
@@ -186,6 +200,8 @@ impl Event {
             task: None,
             sandbox: None,
             tool: None,
+            params: KeyValues::default(),
+            labels: KeyValues::default(),
             trace: Trace::default(),
             client: None,
             actor: None,
@@ -218,6 +234,8 @@ impl Event {
             bytes_down: None,
             duration_ms: None,
             count: None,
+            replica: None,
+            policy_version: None,
         }
     }
 

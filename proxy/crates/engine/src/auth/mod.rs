@@ -7,6 +7,7 @@ mod review;
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
+use arc_swap::ArcSwap;
 use http::HeaderValue;
 use ipnet::IpNet;
 use lazaret_rules::Refusal;
@@ -17,7 +18,7 @@ use self::review::Reviewer;
 use crate::caller::Caller;
 use crate::fleet::Fleet;
 use crate::identity::token::not_ours;
-use crate::identity::{Claim, StateKey, Token, unauthenticated};
+use crate::identity::{Attributes, Claim, StateKey, Token, unauthenticated};
 use crate::registry::Registry;
 use crate::snapshot::CurrentPolicy;
 
@@ -40,7 +41,9 @@ pub enum Admission {
 }
 
 pub(crate) struct Authenticator {
-    pub(crate) key: StateKey,
+    pub(crate) key: ArcSwap<StateKey>,
+    /// For the sandboxes that an [`Admission::Address`] lets in.
+    pub(crate) listener_attributes: OnceLock<Attributes>,
     pub(crate) fleet: Arc<Fleet>,
     policy: CurrentPolicy,
     registry: Arc<Registry>,
@@ -54,7 +57,9 @@ impl Authenticator {
         registry: Arc<Registry>,
         fleet: Arc<Fleet>,
     ) -> Self {
-        Self { key, fleet, policy, registry, reviewer: OnceLock::new() }
+        let (key, (listener_attributes, reviewer)) =
+            (ArcSwap::from_pointee(key), Default::default());
+        Self { key, listener_attributes, fleet, policy, registry, reviewer }
     }
 
     pub(crate) fn trust_cluster(&self, cluster: Cluster) {
@@ -71,11 +76,11 @@ impl Authenticator {
         let sandbox = match credentials.filter(|_| !matches!(admission, Admission::Only(_))) {
             None => self.identify_without_token(admission, peer)?,
             Some(header) => self.accept_claim(match Credentials::read(header)? {
-                Credentials::Token(text) => Token::verify(&text, &self.key)?.into(),
+                Credentials::Token(text) => Token::claim(&text, &self.key.load())?,
                 Credentials::ServiceAccount(text) => {
                     let (reviewer, snapshot) =
                         (self.reviewer.get().ok_or_else(not_ours)?, self.policy.load_full());
-                    Box::pin(reviewer.review(&snapshot, &self.key, &text, peer)).await?
+                    Box::pin(reviewer.review(&snapshot, &self.key.load_full(), &text, peer)).await?
                 }
             })?,
         };
@@ -94,11 +99,15 @@ impl Authenticator {
             Admission::Address { task, clients, name }
                 if peer.is_none_or(|peer| clients.iter().any(|net| net.contains(&peer))) =>
             {
-                Some(Claim::of_listener(&self.key, task, name.as_ref(), peer))
+                let attributes = self.listener_attributes.get().cloned().unwrap_or_default();
+                Some(Claim {
+                    attributes,
+                    ..Claim::of_listener(&self.key.load(), task, name.as_ref(), peer)
+                })
             }
             _ => peer.and_then(|peer| {
                 let task = self.policy.load().policy.clients().task_of_address(peer)?.clone();
-                Some(Claim::of_network(&self.key, task, peer))
+                Some(Claim::of_network(&self.key.load(), task, peer))
             }),
         };
         let unknown = || unauthenticated("the proxy needs the token that `lazaret env` prints");
@@ -106,7 +115,7 @@ impl Authenticator {
     }
 
     fn accept_claim(&self, claim: Claim) -> Result<Arc<Caller>, Refusal> {
-        self.policy.load().grant(&claim.task)?;
+        self.policy.load().written(&claim.task)?;
         self.registry.register(claim)
     }
 }

@@ -94,7 +94,7 @@ impl Reviewer {
         let task = task_of(&namespace, &name)?;
         let id = key.sandbox_of(format_args!("account:{namespace}/{name}/{uid}"), &task);
         let proof = Proof::ServiceAccount { namespace, name, pod };
-        Ok(Claim { id, task, proof, expires: Some(expires) })
+        Ok(Claim { expires: Some(expires), ..Claim::new(id, task, proof) })
     }
 
     fn answer_for(&self, digest: &[u8], peer: Option<IpAddr>) -> Result<Arc<Answer>, Refusal> {

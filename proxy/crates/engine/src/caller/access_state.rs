@@ -1,7 +1,7 @@
 //! Whether a sandbox may use the proxy at all. Every request asks, so nothing here takes a lock.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use lazaret_rules::{Reason, Refusal};
@@ -16,6 +16,8 @@ pub(crate) struct AccessState {
     expires: AtomicU64,
     revoked: AtomicBool,
     unlisted: AtomicBool,
+    /// Why it can never have access again.
+    ended: OnceLock<&'static str>,
     /// Shared by all sandboxes: this replica can no longer tell who has been revoked.
     isolated: Arc<AtomicBool>,
 }
@@ -26,11 +28,15 @@ impl AccessState {
             expires: expires.map_or(NEVER, milliseconds).into(),
             revoked: false.into(),
             unlisted: false.into(),
+            ended: OnceLock::new(),
             isolated,
         }
     }
 
     pub(crate) fn check(&self) -> Result<(), Refusal> {
+        if let Some(why) = self.ended.get() {
+            return Err(unauthenticated(*why));
+        }
         if self.revoked.load(Ordering::SeqCst) {
             return Err(Refusal::new(Reason::Quarantined, "the sandbox has been revoked"));
         }
@@ -59,6 +65,10 @@ impl AccessState {
 
     pub(crate) fn set_revoked(&self, revoked: bool) {
         self.revoked.store(revoked, Ordering::SeqCst);
+    }
+
+    pub(super) fn end(&self, why: &'static str) {
+        self.ended.get_or_init(|| why);
     }
 
     pub(crate) fn set_unlisted(&self, unlisted: bool) {

@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use lazaret_judge::Calls;
 use lazaret_monitor::{Detectors, Trace};
 use lazaret_net::Pool;
-use lazaret_rules::{Reason, Refusal};
+use lazaret_rules::{Reason, Refusal, Task};
 use lazaret_vault::BodyBudget;
 use parking_lot::Mutex;
 use slab::Slab;
@@ -16,8 +17,9 @@ use tokio_util::sync::CancellationToken;
 use super::approvals::Approvals;
 use super::history::{CreatedBranches, ReleaseTimes};
 use super::listing_room::ListingRoom;
-use super::{AccessState, Budget, OpenStream};
-use crate::identity::{Proof, SandboxId};
+use super::{AccessState, Budget, OpenStream, SharedBudgets, Shares};
+use crate::identity::{Attributes, Claim, Proof, SandboxId, Signer, unauthenticated};
+use crate::snapshot::LastInstance;
 
 /// A sandbox with no set end keeps its budgets for this long after its last connection.
 const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 3600);
@@ -28,10 +30,16 @@ pub(crate) struct Account {
     pub(crate) id: SandboxId,
     pub(crate) task: Arc<str>,
     pub(crate) proof: Proof,
+    pub(crate) signer: Option<Signer>,
+    pub(crate) attributes: Attributes,
+    pub(super) last_instance: LastInstance,
     pub(crate) access: AccessState,
+    pub(crate) first_seen: Timestamp,
     last_seen: Mutex<SystemTime>,
     connections: AtomicUsize,
     pub(crate) budget: Budget,
+    shared_budgets: Arc<SharedBudgets>,
+    shares: Mutex<Option<Arc<Shares>>>,
     /// For the bodies that a rule, a swap or a signature reads.
     pub(crate) buffers: BodyBudget,
     /// Held while a large body is decoded and parsed.
@@ -57,20 +65,25 @@ pub(crate) struct ConnectionPermit(Arc<Account>);
 
 impl Account {
     pub(crate) fn new(
-        id: SandboxId,
-        task: Arc<str>,
-        proof: Proof,
+        claim: Claim,
         access: AccessState,
-        budget: Budget,
+        shared_budgets: Arc<SharedBudgets>,
     ) -> Self {
+        let Claim { id, task, proof, attributes, signer, .. } = claim;
         Self {
             id,
             task,
             proof,
+            signer,
+            attributes,
+            last_instance: LastInstance::default(),
             access,
+            first_seen: Timestamp::now(),
             last_seen: Mutex::new(SystemTime::now()),
             connections: AtomicUsize::new(0),
-            budget,
+            budget: shared_budgets.new_budget(None),
+            shared_budgets,
+            shares: Mutex::default(),
             buffers: BodyBudget::new(MAX_BUFFERED),
             reading_turn: Arc::default(),
             branches: CreatedBranches::default(),
@@ -95,6 +108,26 @@ impl Account {
     /// Whether it may still use the proxy at all.
     pub(crate) fn check_access(&self) -> Result<(), Refusal> {
         self.access.check()
+    }
+
+    /// The budgets that it shares with other sandboxes now, if its task has any.
+    pub(crate) fn shares(&self, task: &Task) -> Option<Arc<Shares>> {
+        let written = Some(task.shared_limits()).filter(|written| !written.is_empty())?;
+        let mut shares = self.shares.lock();
+        if !shares.as_ref().is_some_and(|shares| shares.are_current(written)) {
+            *shares = Some(Arc::new(self.shared_budgets.shares(written, &self.attributes.params)));
+        }
+        shares.clone()
+    }
+
+    pub(crate) fn last_shares(&self) -> Option<Arc<Shares>> {
+        self.shares.lock().clone()
+    }
+
+    /// Refuses it from now on, and ends all that it has open.
+    pub(crate) fn end_for_good(&self, why: &'static str) {
+        self.access.end(why);
+        self.end_streams(&unauthenticated(why));
     }
 
     /// The moment after which its id can never be used again, if there is one.

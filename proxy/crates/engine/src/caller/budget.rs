@@ -1,4 +1,4 @@
-//! A sandbox's rates and budgets.
+//! The rates and budgets of a sandbox, or of a group of them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,9 +16,13 @@ use super::spending::{Amount, Spending};
 /// What a sandbox has used. It outlives reloads, so that saving the policy refills nothing.
 #[derive(Default)]
 pub(crate) struct Budget {
+    /// What refusals call the group that shares it.
+    pub(super) group: Option<Box<str>>,
     /// By rule; `None` is the rate of the sandbox as a whole.
     limiters: Mutex<HashMap<Option<Arc<str>>, Limiter>>,
     admitted: AtomicU64,
+    pub(crate) refused: AtomicU64,
+    pub(crate) alerts: AtomicU64,
     /// Through this replica.
     uploaded: AtomicU64,
     pub(crate) was_exceeded: AtomicBool,
@@ -35,9 +39,18 @@ struct Limiter {
 }
 
 impl Budget {
-    /// A budget that other replicas spend from too.
-    pub(crate) fn shared() -> Self {
-        Self { shared_usage: Some(Box::default()), ..Self::default() }
+    pub(super) fn new(group: Option<String>, is_replicated: bool) -> Self {
+        let shared_usage = is_replicated.then(Box::default);
+        Self { group: group.map(Into::into), shared_usage, ..Self::default() }
+    }
+
+    pub(super) fn owner(&self) -> &str {
+        self.group.as_deref().unwrap_or("the sandbox")
+    }
+
+    /// Whether a rate has been drawn on.
+    pub(crate) fn has_rates(&self) -> bool {
+        !self.limiters.lock().is_empty()
     }
 
     /// Counts one request or tunnel against every rule that allowed it, and against the sandbox.
@@ -49,7 +62,7 @@ impl Budget {
             })?;
         }
         if let Some(rate) = own {
-            self.take(None, rate).map_err(|wait| too_fast("the sandbox".into(), wait))?;
+            self.take(None, rate).map_err(|wait| too_fast(self.owner().into(), wait))?;
         }
         Ok(())
     }
@@ -82,13 +95,20 @@ impl Budget {
     }
 
     pub(super) fn spent_elsewhere(&self) -> Amount {
-        let [_, tokens, cost] = self.elsewhere();
+        let [_, tokens, cost, ..] = self.elsewhere();
         Amount { tokens, cost }
     }
 
     pub(crate) fn totals_here(&self) -> Totals {
         let Amount { tokens, cost } = self.spending.here();
-        [self.uploaded_here(), tokens, cost]
+        let [refused, alerts] = [&self.refused, &self.alerts].map(|it| it.load(Ordering::Relaxed));
+        [self.uploaded_here(), tokens, cost, self.admitted(), refused, alerts]
+    }
+
+    /// Through all replicas, as far as this one has heard.
+    pub(crate) fn totals(&self) -> Totals {
+        let (here, elsewhere) = (self.totals_here(), self.elsewhere());
+        std::array::from_fn(|index| here[index].saturating_add(elsewhere[index]))
     }
 
     fn elsewhere(&self) -> Totals {
@@ -98,7 +118,9 @@ impl Budget {
     /// Refuses what is already known not to fit, and spends nothing.
     pub(crate) fn check_upload(&self, bytes: u64, limit: Option<u64>) -> Result<(), Refusal> {
         match limit {
-            Some(limit) if self.uploaded().saturating_add(bytes) > limit => Err(over_budget(limit)),
+            Some(limit) if self.uploaded().saturating_add(bytes) > limit => {
+                Err(self.over_budget(limit))
+            }
             _ => Ok(()),
         }
     }
@@ -109,7 +131,13 @@ impl Budget {
         let share = limit.saturating_sub(self.uploaded_elsewhere());
         let spend = |used: u64| Some(used.saturating_add(bytes)).filter(|total| *total <= share);
         let spent = self.uploaded.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend);
-        spent.map(drop).map_err(|_| over_budget(limit))
+        spent.map(drop).map_err(|_| self.over_budget(limit))
+    }
+
+    fn over_budget(&self, limit: u64) -> Refusal {
+        let detail =
+            format!("this would take {} past its upload limit of {limit} bytes", self.owner());
+        Refusal::new(Reason::BudgetExceeded, detail)
     }
 
     /// Takes one token, or says how long until there is one.
@@ -143,9 +171,4 @@ impl Limiter {
 
 fn too_fast(what: String, wait: Duration) -> Refusal {
     Refusal::new(Reason::RateLimited, format!("{what} is over its rate")).with_retry_after(wait)
-}
-
-fn over_budget(limit: u64) -> Refusal {
-    let detail = format!("this would take the sandbox past its upload limit of {limit} bytes");
-    Refusal::new(Reason::BudgetExceeded, detail)
 }

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::Budget;
+use super::shared_usage::BRANCH;
 
 const MAX_BRANCHES: usize = 10_000;
 /// About 13 MB.
@@ -39,19 +40,19 @@ impl CreatedBranches {
     pub(crate) fn add(&self, budget: &Budget, repository: &str, name: &str) {
         let (mut known, digest) = (self.0.lock(), digest_of(repository, name));
         if known.len() < MAX_BRANCHES && known.insert(digest.clone()) {
-            budget.shared_usage.iter().for_each(|shared| shared.add_branch(&digest));
+            budget.shared_usage.iter().for_each(|shared| shared.add_mark(BRANCH, &digest));
         }
     }
 
     pub(crate) fn has(&self, budget: &Budget, repository: &str, name: &str) -> bool {
         let digest = digest_of(repository, name);
         self.0.lock().contains(&digest)
-            || budget.shared_usage.iter().any(|it| it.has_branch(&digest))
+            || budget.shared_usage.iter().any(|it| it.has_mark(BRANCH, &digest))
     }
 }
 
-fn digest_of(repository: &str, name: &str) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, format!("{repository} {name}").as_bytes()))
+pub(super) fn digest_of(place: &str, name: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, format!("{place} {name}").as_bytes()))
 }
 
 impl ReleaseTimes {

@@ -7,6 +7,7 @@ mod approvals;
 mod budget;
 mod history;
 mod listing_room;
+mod shared_budgets;
 pub(crate) mod shared_usage;
 mod spending;
 mod stream;
@@ -23,10 +24,11 @@ pub(crate) use self::active::ActiveAccounts;
 pub use self::approvals::{Answer, AnswerError, Question};
 pub(crate) use self::budget::Budget;
 pub(crate) use self::listing_room::ListingShare;
+pub(crate) use self::shared_budgets::{SharedBudgets, Shares};
 pub(crate) use self::spending::{Amount, Exhausted};
 pub(crate) use self::stream::{AllowedBy, OpenStream};
-use crate::identity::SandboxId;
-use crate::snapshot::Grant;
+use crate::identity::{Attributes, SandboxId};
+use crate::snapshot::{CurrentPolicy, Grant, Snapshot};
 
 /// One running instance of a task, as the proxy knows it.
 pub struct Caller {
@@ -56,6 +58,17 @@ impl Caller {
     /// The name of its task.
     pub fn task(&self) -> &Arc<str> {
         &self.account.task
+    }
+
+    /// The values of its task's `params`, and its labels.
+    pub fn attributes(&self) -> &Attributes {
+        &self.account.attributes
+    }
+
+    /// The policy in force, with its task made for its values.
+    pub(crate) fn snapshot(&self, policy: &CurrentPolicy) -> Arc<Snapshot> {
+        let Account { task, attributes, last_instance, .. } = &*self.account;
+        policy.load_full().for_values(task, &attributes.params, last_instance)
     }
 
     /// The name under which its rules and secrets are found: `TASK`, or `TASK/TOOL`.
@@ -109,6 +122,8 @@ impl Caller {
             task: Some(self.task().clone()),
             sandbox: Some(self.id().0.clone()),
             tool: self.tool.as_ref().map(|tool| tool.name.clone()),
+            params: self.attributes().params.clone(),
+            labels: self.attributes().labels.clone(),
             trace: self.trace.clone(),
             ..Event::new(kind, Verdict::Allow)
         }

@@ -3,8 +3,11 @@
 //! Every entry only grows, so sending Valkey the same change twice does no harm:
 //!
 //! - `upload WRITER` is the bytes sent through one replica. The sandbox has used their sum.
-//!   `tokens WRITER` and `spend WRITER`, in billionths of a dollar, are alike.
-//! - `branch DIGEST` is 1 for a branch that the sandbox created.
+//!   `tokens WRITER` and `spend WRITER`, in billionths of a dollar, are alike, and so are
+//!   `requests`, `refused` and `alerts`.
+//! - `branch DIGEST` is 1 for a branch that the sandbox created, and `approved DIGEST` for a rule
+//!   with `ask` that a person has approved for it.
+//! - `seen` is when a total last grew, in milliseconds since 1970.
 //! - `rate NAME` is the moment until which a rate is booked. Each request books one interval more,
 //!   and is admitted while that moment is at most a burst away. What replicas admit at the same
 //!   time is all booked, so the sandbox pays an overshoot back by waiting.
@@ -14,6 +17,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use lazaret_rules::Rate;
 use parking_lot::Mutex;
 
@@ -24,25 +28,50 @@ const FRESH_FOR: Duration = Duration::from_secs(1);
 /// How often a sandbox that is connected but silent is asked about.
 const REFRESH_AFTER: Duration = Duration::from_millis(600);
 /// The entries of [`Totals`], in its order.
-const TOTALS: [&str; 3] = ["upload ", "tokens ", "spend "];
-const BRANCH: &str = "branch ";
+const TOTALS: [&str; 6] = ["upload ", "tokens ", "spend ", "requests ", "refused ", "alerts "];
+pub(super) const BRANCH: &str = "branch ";
+pub(super) const APPROVED: &str = "approved ";
+pub(crate) const SEEN: &str = "seen";
 const RATE: &str = "rate ";
 
-/// Bytes uploaded, tokens and money.
-pub(crate) type Totals = [u64; 3];
+/// Bytes uploaded, tokens, money, admitted requests, refusals and alerts.
+pub(crate) type Totals = [u64; 6];
+
+/// What Valkey holds for a sandbox.
+#[derive(Default)]
+pub(crate) struct StoredUsage {
+    pub(crate) totals: Totals,
+    pub(crate) seen: Option<Timestamp>,
+}
+
+impl StoredUsage {
+    pub(crate) fn of<'a>(entries: impl Iterator<Item = (&'a str, i64)>) -> Self {
+        let mut usage = Self::default();
+        for (entry, value) in entries {
+            match TOTALS.iter().position(|kind| entry.starts_with(kind)) {
+                Some(index) => {
+                    usage.totals[index] = usage.totals[index].saturating_add(value.unsigned_abs())
+                }
+                None if entry == SEEN => usage.seen = Timestamp::from_millisecond(value).ok(),
+                None => {}
+            }
+        }
+        usage
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct SharedUsage {
-    elsewhere: [AtomicU64; 3],
+    elsewhere: [AtomicU64; 6],
     state: Mutex<State>,
 }
 
 struct State {
     /// What this replica's own entries end with.
     writer: String,
-    /// The other replicas' totals, and all branches.
+    /// The other replicas' totals, and all marks.
     entries: HashMap<String, i64>,
-    unsent_branches: Vec<String>,
+    unsent_marks: Vec<String>,
     rates: HashMap<Arc<str>, Booking>,
     synced: Totals,
     generation: u64,
@@ -71,14 +100,15 @@ impl SharedUsage {
         self.elsewhere.each_ref().map(|total| total.load(Ordering::Relaxed))
     }
 
-    pub(crate) fn has_branch(&self, digest: &str) -> bool {
-        self.state.lock().entries.contains_key(&format!("{BRANCH}{digest}"))
+    /// `kind` is [`BRANCH`] or [`APPROVED`].
+    pub(super) fn has_mark(&self, kind: &str, digest: &str) -> bool {
+        self.state.lock().entries.contains_key(&format!("{kind}{digest}"))
     }
 
-    pub(crate) fn add_branch(&self, digest: &str) {
-        let (mut state, entry) = (self.state.lock(), format!("{BRANCH}{digest}"));
+    pub(super) fn add_mark(&self, kind: &str, digest: &str) {
+        let (mut state, entry) = (self.state.lock(), format!("{kind}{digest}"));
         state.entries.insert(entry.clone(), 1);
-        state.unsent_branches.push(entry);
+        state.unsent_marks.push(entry);
     }
 
     /// Takes a turn if all replicas together have left one and `take_here` agrees, or says how long to wait.
@@ -108,6 +138,10 @@ impl SharedUsage {
         self.state.lock().heard.is_some_and(|heard| heard.elapsed() < FRESH_FOR)
     }
 
+    pub(crate) fn has_sent(&self, here: Totals) -> bool {
+        self.state.lock().synced == here
+    }
+
     /// Has the next round ask about it.
     pub(crate) fn ask(&self) {
         self.state.lock().is_asked = true;
@@ -118,7 +152,7 @@ impl SharedUsage {
         state.is_asked
             || state.generation != generation
             || state.synced != here
-            || !state.unsent_branches.is_empty()
+            || !state.unsent_marks.is_empty()
             || state.rates.values().any(|booking| booking.untold > 0)
             || (is_connected && state.heard.is_none_or(|heard| heard.elapsed() >= REFRESH_AFTER))
     }
@@ -135,7 +169,7 @@ impl SharedUsage {
                 change(format!("{kind}{}", state.writer), total.try_into().unwrap_or(i64::MAX), 0);
             }
         }
-        state.unsent_branches.drain(..).for_each(|entry| change(entry, 1, 0));
+        state.unsent_marks.drain(..).for_each(|entry| change(entry, 1, 0));
         for (entry, value) in state.entries.iter().filter(|_| is_new) {
             change(entry.clone(), *value, 0);
         }
@@ -165,9 +199,8 @@ impl SharedUsage {
             }
         }
         state.rates.retain(|_, booking| booking.until > now || booking.untold > 0);
-        for (kind, elsewhere) in TOTALS.iter().zip(&self.elsewhere) {
-            let totals = state.entries.iter().filter(|(entry, _)| entry.starts_with(kind));
-            let sum = totals.map(|(_, total)| total.unsigned_abs()).fold(0, u64::saturating_add);
+        let others = StoredUsage::of(state.entries.iter().map(|(entry, value)| (&**entry, *value)));
+        for (sum, elsewhere) in others.totals.into_iter().zip(&self.elsewhere) {
             elsewhere.store(sum, Ordering::Relaxed);
         }
         (state.heard, state.is_asked) = (Some(Instant::now()), false);
@@ -179,7 +212,7 @@ impl Default for State {
         Self {
             writer: SandboxId::generate().to_string(),
             entries: HashMap::new(),
-            unsent_branches: Vec::new(),
+            unsent_marks: Vec::new(),
             rates: HashMap::new(),
             synced: Totals::default(),
             generation: 0,
@@ -215,9 +248,11 @@ mod tests {
         store: &mut HashMap<String, i64>,
     ) {
         const OFFSET: i64 = 1 << 50;
-        for Change { entry, at_least, then_add } in
-            shared_usage.unsent_changes([uploaded, 2 * uploaded, 3 * uploaded], generation, OFFSET)
-        {
+        for Change { entry, at_least, then_add } in shared_usage.unsent_changes(
+            [1, 2, 3, 0, 0, 0].map(|n| n * uploaded),
+            generation,
+            OFFSET,
+        ) {
             let value = store.entry(entry).or_default();
             *value = at_least.max(*value) + then_add;
         }
@@ -257,7 +292,7 @@ mod tests {
         store.clear();
         (2..4).for_each(|generation| trade(&left, 20, generation, &mut store));
         trade(&new, 0, 1, &mut store);
-        assert_eq!(new.elsewhere(), [120, 240, 360]);
+        assert_eq!(new.elsewhere(), [120, 240, 360, 0, 0, 0]);
         assert_eq!((0..5).filter(|_| take(&new).is_ok()).count(), 2);
     }
 }

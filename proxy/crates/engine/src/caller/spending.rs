@@ -78,7 +78,8 @@ impl Spending {
 impl Budget {
     pub(crate) fn check_spending(&self, limits: &Limits) -> Result<(), Exhausted> {
         let Some((limit, most)) = self.spent().reaches(limits) else { return Ok(()) };
-        let detail = format!("the sandbox has used up its {most} (limits.{limit})");
+        let key = if self.group.is_some() { "shared_limits" } else { "limits" };
+        let detail = format!("{} has used up its {most} ({key}.{limit})", self.owner());
         let is_news = !std::mem::replace(&mut self.spending.state.lock().was_exceeded, true);
         Err(Exhausted { limit, refusal: Refusal::new(Reason::BudgetExceeded, detail), is_news })
     }
@@ -115,7 +116,9 @@ impl Budget {
         let spent = state.spent.plus(self.spent_elsewhere());
         let at_worst = state.reservations.iter().copied().fold(spent, Amount::plus);
         let reserved = most.max(state.largest);
-        let has_room = state.reservations.len() < MAX_CALLS && at_worst.reaches(limits).is_none();
+        // Each sandbox of a group is held to that number by its own budget.
+        let has_turn = self.group.is_some() || state.reservations.len() < MAX_CALLS;
+        let has_room = has_turn && at_worst.reaches(limits).is_none();
         has_room.then_some(reserved).inspect(|reserved| state.reservations.push(*reserved))
     }
 }

@@ -10,6 +10,7 @@ use tokio::task::AbortHandle;
 use super::Engine;
 use crate::auth::{Admission, Cluster};
 use crate::caller::Caller;
+use crate::identity::Attributes;
 use crate::listen::Listener;
 
 impl Engine {
@@ -63,6 +64,11 @@ impl Engine {
     /// Accepts the tokens of the service accounts under the policy's `clients`.
     pub fn trust_cluster(&self, cluster: Cluster) {
         self.frontend.auth.trust_cluster(cluster);
+    }
+
+    /// Gives these parameters and labels to the sandboxes that an [`Admission::Address`] lets in.
+    pub fn give_listeners(&self, attributes: Attributes) {
+        self.frontend.auth.listener_attributes.get_or_init(|| attributes);
     }
 
     /// Sets how many requests and tunnels one sandbox may have open, in place of the default.

@@ -1,7 +1,10 @@
 //! The running proxy: its start, its reloads and its end.
 
 mod callers;
+mod life_cycle;
 mod listeners;
+mod questions;
+mod revocations;
 mod status;
 mod sweep;
 
@@ -14,7 +17,8 @@ use lazaret_monitor::{Audit, Event};
 use lazaret_net::{Client, OwnAddresses};
 use lazaret_rules::{Policy, Reason, Refusal, Task};
 
-pub use self::status::{SandboxReport, Status};
+pub use self::life_cycle::{Creation, CreationError, Order, Summary};
+pub use self::status::{SandboxDetails, SandboxReport, Status};
 use crate::auth::Authenticator;
 use crate::fleet::Fleet;
 use crate::frontend::Frontend;
@@ -54,6 +58,7 @@ impl Engine {
         let Settings { authority, key, audit, explain_refusals, max_connections } = settings;
         let own = Arc::default();
         let policy = Arc::new(ArcSwap::from_pointee(Snapshot::open(plan, &key, &own, None).await?));
+        audit.set_policy_version(policy.load().version.clone());
         let registry = Arc::new(Registry::new(audit.clone()));
         let fleet = Arc::new(Fleet::new(registry.clone(), policy.clone(), key.fleet_name()));
         let monitor = Arc::new(Monitor::new(audit, policy.clone(), registry.clone()));
@@ -70,12 +75,37 @@ impl Engine {
     ///
     /// If the plan cannot be used, nothing changes.
     pub async fn reload(&self, plan: Plan) -> Result<(), SetupError> {
-        let (previous, key) = (self.policy.load_full(), &self.frontend.auth.key);
-        self.policy.store(Arc::new(Snapshot::open(plan, key, &self.own, Some(&previous)).await?));
+        let (previous, key) = (self.policy.load_full(), self.frontend.auth.key.load_full());
+        self.policy.store(Arc::new(Snapshot::open(plan, &key, &self.own, Some(&previous)).await?));
+        self.audit().set_policy_version(self.policy.load().version.clone());
         for sandbox in self.registry.all() {
-            sweep::end_what_is_no_longer_allowed(&self.policy.load(), &sandbox);
+            sweep::end_what_is_no_longer_allowed(&self.policy, &sandbox);
         }
         Ok(())
+    }
+
+    /// Signs and accepts tokens as `key` does, and ends the sandboxes whose tokens it does not
+    /// accept. Placeholders and ids stay as they are.
+    pub fn use_token_keys(&self, key: StateKey) {
+        let first = StateKey::clone(&self.frontend.auth.key.load());
+        self.frontend.auth.key.store(Arc::new(first.with_token_keys_of(key)));
+        let key = self.frontend.auth.key.load();
+        for sandbox in self.registry.those(|it| it.signer.is_some_and(|by| !key.accepts(&by))) {
+            self.registry.remove(sandbox.id());
+            sandbox
+                .account
+                .end_for_good("the key that signed the sandbox's token has been replaced");
+        }
+    }
+
+    /// Gives this process a name among its replicas, and in each line of the trail.
+    pub fn name_replica(&self, name: Arc<str>) {
+        self.audit().set_replica(self.fleet.replica_name.get_or_init(|| name).clone());
+    }
+
+    /// The name that it has been given.
+    pub fn replica_name(&self) -> Option<&Arc<str>> {
+        self.fleet.replica_name.get()
     }
 
     /// Looks at the policy in force.
@@ -83,7 +113,7 @@ impl Engine {
         look(&self.policy.load().policy)
     }
 
-    /// A task of the policy in force, if it is served.
+    /// A task of the policy in force, if it is served and has no `params`.
     pub fn task(&self, name: &str) -> Option<Arc<Task>> {
         self.policy.load().grant(name).ok().map(|grant| grant.task.clone())
     }
@@ -133,7 +163,8 @@ impl Engine {
             self.monitor.check_uploads(&sandbox);
         }
         self.policy.load_full().vault.finish_renewals().await;
-        self.fleet.flush().await;
+        self.fleet.leave().await;
+        let _ = self.registry.save().inspect_err(|error| tracing::warn!("{error}"));
         self.policy.load_full().close().await;
         self.audit().close();
     }

@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering;
 
 use jiff::Timestamp;
 use lazaret_rules::Money;
+use lazaret_vault::Health;
 use serde::Serialize;
 
 use super::Engine;
-use crate::caller::Caller;
-use crate::identity::Proof;
-use crate::identity::SandboxId;
-use crate::registry::Revocation;
+use crate::caller::shared_usage::StoredUsage;
+use crate::caller::{Account, Caller};
+use crate::identity::{Attributes, Proof, SandboxId};
+use crate::registry::{Listing, Revocation};
 
 /// One sandbox, and what it has used.
 #[derive(Clone, Debug, Serialize)]
@@ -30,7 +31,7 @@ pub struct SandboxReport {
     pub connections: usize,
     /// Its requests and tunnels that have not ended.
     pub open: usize,
-    /// The requests and tunnels that this process has admitted.
+    /// The requests and tunnels that have been admitted, through all replicas.
     pub requests: u64,
     /// The bytes that it has sent, through all replicas.
     pub uploaded: u64,
@@ -46,6 +47,24 @@ pub struct SandboxReport {
     pub spend_limit_usd: Option<f64>,
     /// Why it may send nothing more.
     pub revoked: Option<Revocation>,
+}
+
+/// A report, with what else any replica knows of the sandbox.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SandboxDetails {
+    /// What it is, and what it has used.
+    #[serde(flatten)]
+    pub report: SandboxReport,
+    /// Its parameters and labels.
+    #[serde(flatten)]
+    pub attributes: Attributes,
+    /// When it was made, or else first seen.
+    pub created: Timestamp,
+    /// Its requests and tunnels that were refused, through all replicas.
+    pub refused: u64,
+    /// The alerts that it has raised, and the limits that it has run into.
+    pub alerts: u64,
 }
 
 /// The engine as a whole.
@@ -64,38 +83,57 @@ pub struct Status {
 }
 
 impl Engine {
-    /// Every sandbox that this process knows, in no order.
+    /// Every sandbox that this process serves, in no order.
     pub fn sandboxes(&self) -> Vec<Arc<Caller>> {
         self.registry.all()
     }
 
-    /// One sandbox, if this process knows it.
+    /// One sandbox, if this process serves it.
     pub fn sandbox(&self, id: &SandboxId) -> Option<Arc<Caller>> {
         self.registry.get(id)
     }
 
     /// What a sandbox is, and what it has used.
     pub fn report(&self, sandbox: &Caller) -> SandboxReport {
-        let (account, snapshot) = (&sandbox.account, self.policy.load());
-        let limits = snapshot.grant(&account.task).ok().map(|grant| grant.task.limits());
-        let spent = account.budget.spent();
-        SandboxReport {
-            id: account.id.clone(),
-            task: account.task.clone(),
-            identity: account.proof.clone(),
-            expires: account.access.expires().and_then(|time| time.try_into().ok()),
-            last_seen: account.last_seen().try_into().ok(),
-            connections: account.connections(),
-            open: account.open.lock().len(),
-            requests: account.budget.admitted(),
-            uploaded: account.budget.uploaded(),
+        self.details_of(Listing::of(&sandbox.account), Some(&sandbox.account), None).report
+    }
+
+    pub(super) fn details(&self, listing: Listing, stored: Option<StoredUsage>) -> SandboxDetails {
+        let served = self.registry.get(&listing.id);
+        self.details_of(listing, served.as_ref().map(|sandbox| &*sandbox.account), stored)
+    }
+
+    fn details_of(
+        &self,
+        listing: Listing,
+        account: Option<&Account>,
+        stored: Option<StoredUsage>,
+    ) -> SandboxDetails {
+        let (snapshot, stored, end) =
+            (self.policy.load(), stored.unwrap_or_default(), listing.end());
+        let Listing { id, task, identity, attributes, created, .. } = listing;
+        let limits = snapshot.written(&task).ok().map(|task| task.limits());
+        let [uploaded, tokens, cost, requests, refused, alerts] =
+            account.map_or(stored.totals, |account| account.budget.totals());
+        let seen_here = account.and_then(|account| account.last_seen().try_into().ok());
+        let report = SandboxReport {
+            revoked: self.registry.revocation_of(&id, &task, &attributes),
+            id,
+            task,
+            identity,
+            expires: end.or_else(|| account?.access.expires()?.try_into().ok()),
+            last_seen: seen_here.max(stored.seen).max(Some(created)),
+            connections: account.map_or(0, Account::connections),
+            open: account.map_or(0, |account| account.open.lock().len()),
+            requests,
+            uploaded,
             upload_limit: limits.and_then(|limits| limits.upload),
-            tokens: spent.tokens,
+            tokens,
             token_limit: limits.and_then(|limits| limits.tokens),
-            cost_usd: Money(spent.cost).dollars(),
+            cost_usd: Money(cost).dollars(),
             spend_limit_usd: limits.and_then(|limits| limits.spend).map(Money::dollars),
-            revoked: self.revocation(&account.id),
-        }
+        };
+        SandboxDetails { report, attributes, created, refused, alerts }
     }
 
     /// The digest of the policy in force.
@@ -126,12 +164,22 @@ impl Engine {
         let sandboxes = self.registry.all();
         let accounts = || sandboxes.iter().map(|sandbox| &sandbox.account);
         Status {
-            sandboxes: sandboxes.len(),
+            sandboxes: self.registry.count(),
             connections: accounts().map(|account| account.connections()).sum(),
             open: accounts().map(|account| account.open.lock().len()).sum(),
-            revoked: self.registry.revocations.in_force(),
+            revoked: self.registry.count_revocations(),
             valkey_up: self.fleet.is_connected(),
         }
+    }
+
+    /// Whether Valkey answers, if it is used.
+    pub fn valkey_is_up(&self) -> Option<bool> {
+        self.fleet.is_connected()
+    }
+
+    /// How the secrets in force are doing.
+    pub fn secret_health(&self) -> Health {
+        self.policy.load().vault.health()
     }
 
     /// Whether Valkey refuses writes, if it is used.

@@ -4,11 +4,12 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use lazaret_rules::{Reason, Refusal, Route, Tunnel};
+use tokio::task::JoinHandle;
 
-use crate::caller::{AllowedBy, Caller};
+use crate::caller::{Account, AllowedBy, Caller};
 use crate::frontend::Frontend;
 use crate::registry::Registry;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{CurrentPolicy, Snapshot};
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// All but the check of progress is done once in this many intervals.
@@ -19,7 +20,7 @@ const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 /// Sweeps for as long as there can be traffic. Listeners go on without the engine that made them.
 pub(super) async fn run(frontend: Weak<Frontend>, registry: Arc<Registry>) {
-    let mut next_search = Instant::now();
+    let (mut next_search, mut saving) = (Instant::now(), None);
     for round in (0..SLOW_EVERY).cycle() {
         tokio::time::sleep(INTERVAL).await;
         let Some(frontend) = frontend.upgrade() else { return };
@@ -28,6 +29,16 @@ pub(super) async fn run(frontend: Weak<Frontend>, registry: Arc<Registry>) {
         for stream in active.iter().flat_map(|account| account.streams()) {
             stream.check_progress(now, snapshot.policy.idle_timeout());
         }
+        frontend.auth.fleet.share_questions(
+            |it| {
+                pipeline.monitor.settle(
+                    registry.all(),
+                    (&it.question, &it.answer),
+                    it.actor.clone(),
+                )
+            },
+            || active.iter().flat_map(|account| account.approvals.questions()).collect(),
+        );
         if round > 0 {
             continue;
         }
@@ -38,21 +49,41 @@ pub(super) async fn run(frontend: Weak<Frontend>, registry: Arc<Registry>) {
         for sandbox in active.into_iter().filter_map(|account| registry.get(&account.id)) {
             pipeline.monitor.check_uploads(&sandbox);
             // Also catches a request that was decided just before a reload and noted just after.
-            end_what_is_no_longer_allowed(&pipeline.policy.load(), &sandbox);
+            end_what_is_no_longer_allowed(&pipeline.policy, &sandbox);
+            registry.list_if_unlisted(sandbox.id());
         }
-        if now >= next_search || registry.is_nearly_full() {
-            let kept = registry.forget_finished() + registry.revocations.forget_lapsed();
+        snapshot.drop_idle();
+        if registry.has_unsaved() && saving.as_ref().is_none_or(JoinHandle::is_finished) {
+            let registry = registry.clone();
+            let save = move || registry.save().unwrap_or_else(|error| tracing::warn!("{error}"));
+            saving = Some(tokio::task::spawn_blocking(save));
+        }
+        if now >= next_search || registry.is_crowded() {
+            let kept = registry.forget_finished(|account| can_start_afresh(&snapshot, account));
             next_search = now + MAX_PAUSE.min(PAUSE_FOR_EACH * kept as u32);
         }
     }
 }
 
-pub(super) fn end_what_is_no_longer_allowed(snapshot: &Snapshot, sandbox: &Caller) {
-    let is_listed = sandbox.account.proof.holds(sandbox.task(), snapshot.policy.clients());
+/// Whether forgetting a sandbox would refill none of its budgets.
+fn can_start_afresh(snapshot: &Snapshot, account: &Account) -> bool {
+    let budget = &account.budget;
+    match &budget.shared_usage {
+        Some(shared_usage) => shared_usage.has_sent(budget.totals_here()),
+        None => snapshot.written(&account.task).is_ok_and(|task| {
+            let limits = task.limits();
+            !budget.has_rates() && limits.upload.is_none() && !limits.counts_tokens()
+        }),
+    }
+}
+
+pub(super) fn end_what_is_no_longer_allowed(policy: &CurrentPolicy, sandbox: &Caller) {
+    let is_listed = sandbox.account.proof.holds(sandbox.task(), policy.load().policy.clients());
     sandbox.account.access.set_unlisted(!is_listed);
     for stream in sandbox.account.streams() {
         let Some((scope, allowed_by)) = stream.allowed_by() else { continue };
-        let route = recheck(snapshot, sandbox, &scope, &allowed_by, stream.is_uploading());
+        let snapshot = sandbox.snapshot(policy);
+        let route = recheck(&snapshot, sandbox, &scope, &allowed_by, stream.is_uploading());
         if let Err(refusal) =
             route.and_then(|route| stream.peer().map_or(Ok(()), |peer| peer.check(&route)))
         {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
-use lazaret_net::{Client, EndpointError, Stream};
+use lazaret_net::{Client, Endpoint, EndpointError, Stream};
 use lazaret_rules::printable;
 use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
 use redis_protocol::resp2::{decode, encode};
@@ -34,17 +34,26 @@ pub(super) struct Batch(Vec<OwnedFrame>);
 pub(super) struct Reply(OwnedFrame);
 
 impl Connection {
-    pub(super) async fn open(client: &Client, valkey: &Valkey) -> Result<Self, FleetError> {
+    pub(super) async fn open(
+        client: &Client,
+        valkey: &Valkey,
+        at: &Endpoint,
+    ) -> Result<Self, FleetError> {
         let client = match &valkey.ca_file {
             Some(path) => client.trusting(path).map_err(FleetError::from)?,
             None => client.clone(),
         };
-        let stream = in_time(async { client.stream(&valkey.endpoint).await.map_err(unreachable) });
-        let mut connection = Self { stream: stream.await?, unread: BytesMut::new(), refusal: None };
+        let stream = in_time(async { client.stream(at).await.map_err(unreachable) });
+        Ok(Self { stream: stream.await?, unread: BytesMut::new(), refusal: None })
+    }
 
+    pub(super) async fn log_in(
+        &mut self,
+        user: Option<&str>,
+        password: Option<Zeroizing<String>>,
+    ) -> Result<(), FleetError> {
         let mut batch = Batch::default();
-        let password = valkey.current_password().await?;
-        match (&valkey.user, &password) {
+        match (&user, &password) {
             (Some(user), Some(password)) => _ = batch.add(&[&"AUTH", user, &**password]),
             (None, Some(password)) => _ = batch.add(&[&"AUTH", &**password]),
             (Some(_), None) => {
@@ -52,17 +61,21 @@ impl Connection {
             }
             (None, None) => {}
         }
-        if valkey.database != 0 {
-            batch.add(&[&"SELECT", &valkey.database]);
-        }
         // A server that does not know a command quotes its arguments.
-        connection.send(batch).await.map_err(|error| match &password {
+        self.send(batch).await.map(drop).map_err(|error| match &password {
             Some(password) if error.0.contains(&**password) || error.0.contains("args") => {
                 FleetError::from("it does not take the password")
             }
             _ => error,
-        })?;
-        Ok(connection)
+        })
+    }
+
+    pub(super) async fn select(&mut self, database: u16) -> Result<(), FleetError> {
+        let mut batch = Batch::default();
+        if database != 0 {
+            batch.add(&[&"SELECT", &database]);
+        }
+        self.send(batch).await.map(drop)
     }
 
     /// The replies, in the order of the commands. Any error but a refused write fails the batch.
@@ -116,6 +129,13 @@ impl Batch {
         self.0.push(OwnedFrame::Array(words.collect()));
         self.0.len() - 1
     }
+
+    /// Returns how many commands that adds.
+    pub(super) fn append(&mut self, Self(commands): Self) -> usize {
+        let count = commands.len();
+        self.0.extend(commands);
+        count
+    }
 }
 
 impl Reply {
@@ -129,6 +149,14 @@ impl Reply {
             }
         }
         strings
+    }
+
+    /// The members of a sorted set, each with its score.
+    pub(super) fn scores(&self) -> impl Iterator<Item = (&str, i64)> {
+        let mut strings = self.strings().into_iter();
+        let pairs = std::iter::from_fn(move || strings.next().zip(strings.next()));
+        // A score is a double, which some versions print with an exponent.
+        pairs.filter_map(|(member, score)| Some((member, score.parse::<f64>().ok()? as i64)))
     }
 }
 

@@ -1,8 +1,11 @@
-//! Replicas that share rates, upload budgets and revocations through Valkey or Redis.
+//! Replicas that share sandboxes, budgets, revocations and questions through Valkey or Redis.
 //!
 //! Requests are decided from memory. One task syncs with Valkey, a few times a second.
 
 mod connection;
+mod errands;
+mod peers;
+mod sentinel;
 mod session;
 mod valkey;
 
@@ -13,14 +16,21 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
+use self::errands::Errand;
+pub use self::peers::Replica;
+use self::peers::{Peers, RelayedAnswer};
 use self::session::Session;
 pub use self::valkey::{FleetError, Valkey};
-use crate::caller::Account;
+use crate::caller::{Account, AnswerError, Question};
 use crate::identity::SandboxId;
 use crate::registry::Registry;
 use crate::snapshot::CurrentPolicy;
 
 const INTERVAL: Duration = Duration::from_millis(200);
+/// While sandboxes are being revoked or deleted, since each such call waits for every replica.
+const BUSY_INTERVAL: Duration = Duration::from_millis(10);
+/// The longest that such a call waits for the other replicas.
+const HEARD_BY_ALL: Duration = Duration::from_secs(1);
 /// Lets the callers who are waiting for a round share one.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(2);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -36,7 +46,13 @@ pub(crate) struct Fleet {
     registry: Arc<Registry>,
     policy: CurrentPolicy,
     /// The same on every replica that has the same state key.
-    name: String,
+    prefix: String,
+    pub(crate) peers: Peers,
+    pub(crate) replica_name: OnceLock<Arc<str>>,
+    errands: Mutex<Vec<Errand>>,
+    /// The sandboxes whose usage somebody waits for. A quick round syncs no others.
+    asked: Mutex<Vec<SandboxId>>,
+    is_leaving: AtomicBool,
     store: OnceLock<Store>,
 }
 
@@ -52,7 +68,9 @@ struct Store {
 
 impl Fleet {
     pub(crate) fn new(registry: Arc<Registry>, policy: CurrentPolicy, name: String) -> Self {
-        Self { registry, policy, name, store: OnceLock::new() }
+        let (prefix, peers) = (format!("lazaret:{{{name}}}:"), Peers::new());
+        let (replica_name, errands, asked, is_leaving, store) = Default::default();
+        Self { registry, policy, prefix, peers, replica_name, errands, asked, is_leaving, store }
     }
 
     pub(crate) async fn join(
@@ -60,8 +78,10 @@ impl Fleet {
         valkey: Valkey,
         grace: Duration,
     ) -> Result<(), FleetError> {
+        let valkey = Arc::new(valkey);
         let mut session = self.connect(&valkey).await?;
-        let refusal = session.round(&self.registry).await?;
+        self.peers.announce(self.this_replica(), Vec::new());
+        let refusal = session.round(self).await?;
         let store = self.store.get_or_init(|| Store {
             grace,
             connected: true.into(),
@@ -71,7 +91,7 @@ impl Fleet {
             rounds: watch::Sender::new(()),
         });
         store.note_writes(refusal);
-        self.registry.is_replicated.store(true, Ordering::Relaxed);
+        self.registry.budgets.are_replicated.store(true, Ordering::Relaxed);
         tokio::spawn(keep_in_sync(Arc::downgrade(self), valkey, session, store.needs_sync.clone()));
         Ok(())
     }
@@ -86,25 +106,64 @@ impl Fleet {
         self.store.get().map(|store| store.last_refused.lock().is_some())
     }
 
+    /// Whether Valkey has a change. It also waits for the other replicas to read it, so that a
+    /// failure of Valkey right afterwards cannot keep it from them.
     pub(crate) async fn confirm_shared(&self, id: &SandboxId) -> bool {
         let Some(store) = self.store.get() else { return true };
-        store.wait_until(SETTLE, || self.registry.revocations.is_shared(id)).await
+        if !store.wait_until(SETTLE, || self.registry.is_shared(id)).await {
+            return false;
+        }
+        let places = self.registry.places_of(id);
+        store.wait_until(HEARD_BY_ALL, || self.peers.have_read(places)).await;
+        true
     }
 
     /// Makes sure that a sandbox which has been away cannot spend again what it spent elsewhere.
     pub(crate) async fn catch_up(&self, account: &Account) {
-        let (Some(store), Some(usage)) = (self.store.get(), &account.budget.shared_usage) else {
-            return;
-        };
-        if !usage.is_fresh() {
-            usage.ask();
-            Box::pin(store.wait_until(CATCH_UP, || usage.is_fresh())).await;
+        let Some(store) = self.store.get() else { return };
+        let shares =
+            self.policy.load().written(&account.task).ok().and_then(|it| account.shares(it));
+        let shared = shares.iter().flat_map(|shares| shares.iter()).map(|(budget, _)| budget);
+        let usages = shared.chain([&account.budget]).flat_map(|budget| &budget.shared_usage);
+        let stale: Vec<_> = usages.filter(|usage| !usage.is_fresh()).collect();
+        if !stale.is_empty() {
+            stale.iter().for_each(|usage| usage.ask());
+            self.ask_about(&account.id);
+            Box::pin(store.wait_until(CATCH_UP, || stale.iter().all(|it| it.is_fresh()))).await;
         }
     }
 
-    /// Stores what has been used since the last round.
-    pub(crate) async fn flush(&self) {
+    fn ask_about(&self, id: &SandboxId) {
+        if self.is_connected() == Some(true) {
+            self.asked.lock().push(id.clone());
+        }
+    }
+
+    /// Carries out the answers that others have relayed, and tells them of this replica's questions.
+    pub(crate) fn share_questions(
+        &self,
+        settle: impl Fn(&RelayedAnswer) -> Result<Question, AnswerError>,
+        questions: impl FnOnce() -> Vec<Question>,
+    ) {
         let Some(store) = self.store.get() else { return };
+        if self.peers.take_answers(settle) | self.peers.announce(self.this_replica(), questions()) {
+            store.needs_sync.notify_one();
+        }
+    }
+
+    fn this_replica(&self) -> Replica {
+        Replica {
+            name: self.replica_name.get().cloned().unwrap_or_default(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            policy_version: self.policy.load().version.clone(),
+        }
+    }
+
+    /// Stores what has been used since the last round, and that this replica has stopped.
+    pub(crate) async fn leave(&self) {
+        let Some(store) = self.store.get() else { return };
+        self.peers.leave();
+        self.is_leaving.store(true, Ordering::Relaxed);
         // A round that is under way may have begun before the last request ended.
         for _ in 0..2 {
             let rounds = store.rounds.subscribe();
@@ -123,8 +182,8 @@ impl Fleet {
         }
     }
 
-    async fn connect(&self, valkey: &Valkey) -> Result<Session, FleetError> {
-        Session::open(&self.policy.load_full().client, valkey, &self.name).await
+    async fn connect(&self, valkey: &Arc<Valkey>) -> Result<Session, FleetError> {
+        Session::open(&self.policy.load_full().client, valkey, &self.prefix).await
     }
 }
 
@@ -176,12 +235,18 @@ impl Store {
     }
 }
 
-async fn keep_in_sync(fleet: Weak<Fleet>, valkey: Valkey, first: Session, needs_sync: Arc<Notify>) {
+async fn keep_in_sync(
+    fleet: Weak<Fleet>,
+    valkey: Arc<Valkey>,
+    first: Session,
+    needs_sync: Arc<Notify>,
+) {
     let mut session = Some(first);
     loop {
-        if session.is_some() {
+        if let Some(is_busy) = session.as_ref().map(Session::is_busy) {
             tokio::time::sleep(SHORTEST_INTERVAL).await;
-            let _ = tokio::time::timeout(INTERVAL, needs_sync.notified()).await;
+            let interval = if is_busy { BUSY_INTERVAL } else { INTERVAL };
+            let _ = tokio::time::timeout(interval, needs_sync.notified()).await;
         } else {
             tokio::time::sleep(RETRY_AFTER).await;
         }
@@ -191,12 +256,15 @@ async fn keep_in_sync(fleet: Weak<Fleet>, valkey: Valkey, first: Session, needs_
                 Some(session) => session,
                 None => fleet.connect(&valkey).await?,
             };
-            let refusal = session.round(&fleet.registry).await?;
+            let refusal = session.round(&fleet).await?;
             fleet.store.get().inspect(|store| store.note_writes(refusal));
             Ok(session)
         };
         let outcome = outcome.await;
         fleet.store.get().inspect(|store| store.note(&fleet.registry, outcome.as_ref().map(drop)));
         session = outcome.ok();
+        if session.is_none() {
+            fleet.errands.lock().clear();
+        }
     }
 }

@@ -3,24 +3,35 @@
 //! | key under `lazaret:{FLEET}:` | type | holds |
 //! |---|---|---|
 //! | `epoch` | string | A random word. When it changes, Valkey has lost its data. |
-//! | `revocations` | stream | One record an entry. |
-//! | `sandbox:ID` | sorted set | The entries of a [`SharedUsage`](shared_usage::SharedUsage). |
+//! | `revocations`, `group-revocations`, `deletions`, `sandboxes`, `replicas`, `answers` | stream | One [`Entry`](crate::registry::Entry) each. |
+//! | `sandbox:ID`, `shared:NAME` | sorted set | The entries of a [`SharedUsage`](shared_usage::SharedUsage). |
+//! | `request:DIGEST` | string | The sandbox that was first created for an `Idempotency-Key`. |
+//!
+//! Operators grant commands one by one, so it uses none beyond those of the first release.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use lazaret_net::Client;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::{Batch, Connection, unexpected};
-use super::{FleetError, Valkey};
-use crate::caller::shared_usage::{self, Change};
-use crate::caller::{Account, Caller};
+use super::{Errand, Fleet, FleetError, Valkey, sentinel};
+use crate::caller::shared_usage::{self, Change, SEEN};
+use crate::caller::{Account, Budget};
 use crate::identity::SandboxId;
-use crate::registry::{Record, Registry};
+use crate::registry::{Registry, Stream, StreamId};
 
-/// How many records, or how many sandboxes, go in one batch.
+/// How many entries, or how many budgets, go in one batch.
 const PAGE: usize = 500;
+/// A replica's entry holds its questions, and a reply has a limit.
+const PAGE_OF_PEERS: usize = 2;
+/// Among more sandboxes than this, a search for those that are due is worth putting off.
+const FEW_SANDBOXES: usize = 1000;
+const SEARCH_EVERY: Duration = Duration::from_millis(150);
+const BUSY_FOR: Duration = Duration::from_secs(1);
 
 pub(super) struct Session {
     connection: Connection,
@@ -31,54 +42,88 @@ pub(super) struct Session {
     is_behind: bool,
     /// Changes whenever Valkey may have lost something, so that all is sent again.
     generation: u64,
-    /// Where the unread part of the stream begins.
-    cursor: String,
+    /// For each stream, the last entry that was read.
+    cursors: Vec<Option<StreamId>>,
     /// Valkey's clock minus this process's, in microseconds. Replicas need not agree on the time.
     offset: i64,
+    /// When all sandboxes were last searched, in this generation.
+    searched: Option<Instant>,
+    /// The same for the budgets that sandboxes share.
+    shared_searched: Instant,
+    /// When it last read of a revocation or a deletion.
+    last_decision: Option<Instant>,
+    /// Changes when the Sentinels name another primary.
+    failover: Option<(watch::Receiver<String>, AbortOnDropHandle<()>)>,
 }
+
+/// A budget, with its key and the time until which Valkey must keep that.
+type Usage<'a> = (&'a Budget, String, SystemTime);
 
 impl Session {
     pub(super) async fn open(
         client: &Client,
-        valkey: &Valkey,
-        fleet: &str,
+        valkey: &Arc<Valkey>,
+        prefix: &str,
     ) -> Result<Self, FleetError> {
+        let primary = sentinel::primary(client, valkey).await?;
+        let mut connection = Connection::open(client, valkey, &primary).await?;
+        connection.log_in(valkey.user.as_deref(), valkey.current_password().await?).await?;
+        connection.select(valkey.database).await?;
+        let failover = valkey.sentinels.as_ref().map(|_| {
+            let (named, receiver) = watch::channel(primary.authority().to_owned());
+            let task = tokio::spawn(sentinel::watch(client.clone(), valkey.clone(), named));
+            (receiver, AbortOnDropHandle::new(task))
+        });
         Ok(Self {
-            connection: Connection::open(client, valkey).await?,
-            prefix: format!("lazaret:{{{fleet}}}:"),
+            connection,
+            prefix: prefix.into(),
             epoch: None,
             is_behind: false,
             generation: 0,
-            cursor: String::new(),
+            cursors: Vec::new(),
             offset: 0,
+            searched: None,
+            shared_searched: Instant::now(),
+            last_decision: None,
+            failover,
         })
     }
 
     /// Returns why Valkey refused a write, if it did. All that it has is read even then.
-    pub(super) async fn round(
-        &mut self,
-        registry: &Arc<Registry>,
-    ) -> Result<Option<String>, FleetError> {
-        self.read_clock_and_epoch(registry).await?;
-        while self.read_revocations(registry).await? {}
-        while self.write_revocations(registry).await? {}
-        let is_due = |account: &Account| {
-            let (budget, is_connected) = (&account.budget, account.connections() > 0);
-            let shared_usage = budget.shared_usage.as_ref();
-            shared_usage
-                .is_some_and(|t| t.is_due(budget.totals_here(), is_connected, self.generation))
-        };
-        for page in registry.those(is_due).chunks(PAGE) {
-            self.sync_usage(page).await?;
+    pub(super) async fn round(&mut self, fleet: &Fleet) -> Result<Option<String>, FleetError> {
+        if self.failover.as_ref().is_some_and(|(named, _)| named.has_changed().unwrap_or(true)) {
+            return Err(FleetError::from("the Sentinels name another primary"));
         }
+        let (registry, errands) = (&*fleet.registry, std::mem::take(&mut *fleet.errands.lock()));
+        let streams = registry.streams().map(|it| (it, PAGE)).into_iter();
+        let streams = streams.chain(fleet.peers.streams().map(|it| (it, PAGE_OF_PEERS)));
+        let streams: Vec<_> = streams.collect();
+        self.read_clock_and_epoch(&streams).await?;
+        let read = self.read_streams(&streams).await;
+        registry.act_on_news();
+        read?;
+        if fleet.peers.acknowledge(std::array::from_fn(|index| self.cursors[index])) {
+            self.last_decision = Some(Instant::now());
+        }
+        while self.write_streams(&streams).await? {}
+        self.sync_budgets(fleet).await?;
+        self.free_keys(registry).await?;
+        self.run_errands(errands).await?;
         let refusal = self.connection.refusal.take();
         self.is_behind = refusal.is_some();
         Ok(refusal)
     }
 
+    pub(super) fn is_busy(&self) -> bool {
+        self.last_decision.is_some_and(|at| at.elapsed() < BUSY_FOR)
+    }
+
     /// Reads Valkey's clock, and starts over with a new connection, an emptied store, or one that
     /// takes writes again.
-    async fn read_clock_and_epoch(&mut self, registry: &Registry) -> Result<(), FleetError> {
+    async fn read_clock_and_epoch(
+        &mut self,
+        streams: &[(&dyn Stream, usize)],
+    ) -> Result<(), FleetError> {
         static GENERATIONS: AtomicU64 = AtomicU64::new(1);
 
         let (mut batch, key) = (Batch::default(), self.key("epoch"));
@@ -92,89 +137,170 @@ impl Session {
             seconds.saturating_mul(1_000_000).saturating_add(micros) - shared_usage::now();
         let epoch = Some(replies[epoch].strings().concat());
         if epoch != self.epoch || self.is_behind && self.connection.refusal.is_none() {
-            (self.epoch, self.cursor) = (epoch, "-".into());
+            (self.epoch, self.cursors) = (epoch, vec![None; streams.len()]);
             self.generation = GENERATIONS.fetch_add(1, Ordering::Relaxed);
-            registry.revocations.mark_all_unshared();
+            self.searched = None;
+            streams.iter().for_each(|(stream, _)| stream.start_over());
+        }
+        Ok(())
+    }
+
+    async fn read_streams(&mut self, streams: &[(&dyn Stream, usize)]) -> Result<(), FleetError> {
+        let mut unread: Vec<_> = (0..streams.len()).collect();
+        while !unread.is_empty() {
+            let mut batch = Batch::default();
+            for &index in &unread {
+                let (stream, page) = streams[index];
+                let start = self.cursors[index].map_or("-".into(), |id| format!("({id}"));
+                batch.add(&[&"XRANGE", &self.key(stream.name()), &start, &"+", &"COUNT", &page]);
+            }
+            let replies = self.connection.send(batch).await?;
+            for (index, reply) in std::mem::take(&mut unread).into_iter().zip(replies) {
+                let ((stream, page), strings) = (streams[index], reply.strings());
+                let (entries, []) = strings.as_chunks() else { return Err(unexpected()) };
+                for [id, _field, json] in entries {
+                    self.cursors[index] = Some(self.take_in(stream, id, json)?);
+                }
+                unread.extend((entries.len() == page).then_some(index));
+            }
         }
         Ok(())
     }
 
     /// Returns whether there may be more.
-    async fn read_revocations(&mut self, registry: &Arc<Registry>) -> Result<bool, FleetError> {
-        let (mut batch, key) = (Batch::default(), self.key("revocations"));
-        let page = batch.add(&[&"XRANGE", &key, &self.cursor, &"+", &"COUNT", &PAGE]);
-        let replies = self.connection.send(batch).await?;
-        let strings = replies[page].strings();
-        let (entries, []) = strings.as_chunks() else { return Err(unexpected()) };
-
-        let (mut records, mut removals) = (Vec::new(), Batch::default());
-        for [id, _field, json] in entries {
-            let record: Record = serde_json::from_str(json)
-                .map_err(|_| FleetError(format!("the entry {id} of {key} is no revocation")))?;
-            match record.has_lapsed() {
-                true => _ = removals.add(&[&"XDEL", &key, id]),
-                false => records.push(record),
+    async fn write_streams(
+        &mut self,
+        streams: &[(&dyn Stream, usize)],
+    ) -> Result<bool, FleetError> {
+        let (mut batch, mut added, mut has_more) = (Batch::default(), Vec::new(), false);
+        for &(stream, _) in streams {
+            let key = self.key(stream.name());
+            let (unshared, obsolete) = (stream.unshared(PAGE), stream.take_obsolete(PAGE));
+            has_more |= unshared.len() == PAGE || obsolete.len() == PAGE;
+            for json in unshared {
+                added.push((stream, batch.add(&[&"XADD", &key, &"*", &"record", &json]), json));
             }
-            self.cursor = format!("({id}");
+            obsolete.iter().for_each(|id| _ = batch.add(&[&"XDEL", &key, id]));
         }
-        let (new, registry) = (registry.adopt(records, true), registry.clone());
-        if !new.is_empty() {
-            tokio::task::spawn_blocking(move || {
-                registry.revocations.persist(&new).inspect_err(|error| tracing::warn!("{error}"))
-            });
+        let replies = self.connection.send(batch).await?;
+        for (stream, reply, json) in added {
+            // A write that was refused has no id.
+            if let [id] = replies[reply].strings()[..]
+                && !id.is_empty()
+            {
+                self.take_in(stream, id, &json)?;
+            }
         }
-        self.connection.send(removals).await?;
-        Ok(entries.len() == PAGE)
+        Ok(has_more && self.connection.refusal.is_none())
     }
 
-    /// Returns whether there may be more.
-    async fn write_revocations(&mut self, registry: &Registry) -> Result<bool, FleetError> {
-        let (mut batch, key) = (Batch::default(), self.key("revocations"));
-        let mut records = registry.revocations.unshared(PAGE);
-        records.retain(|record| !record.has_lapsed());
-        for record in &records {
-            let json = serde_json::to_string(record).map_err(FleetError::from)?;
-            batch.add(&[&"XADD", &key, &"*", &"record", &json]);
-        }
-        self.connection.send(batch).await?;
-        if self.connection.refusal.is_some() {
-            return Ok(false);
-        }
-        let is_full = records.len() == PAGE;
-        registry.adopt(records, true);
-        Ok(is_full)
+    fn take_in(&self, stream: &dyn Stream, id: &str, json: &str) -> Result<StreamId, FleetError> {
+        let parsed = id.parse().map_err(|()| unexpected())?;
+        stream.read(parsed, json).map(|()| parsed).map_err(|_| {
+            FleetError(format!("the entry {id} of {} is damaged", self.key(stream.name())))
+        })
     }
 
-    async fn sync_usage(&mut self, sandboxes: &[Arc<Caller>]) -> Result<(), FleetError> {
+    async fn sync_budgets(&mut self, fleet: &Fleet) -> Result<(), FleetError> {
+        let (registry, generation) = (&fleet.registry, self.generation);
+        let mut asked = std::mem::take(&mut *fleet.asked.lock());
+        let searches_all = registry.served() <= FEW_SANDBOXES
+            || self.searched.is_none_or(|at| at.elapsed() >= SEARCH_EVERY)
+            || fleet.is_leaving.load(Ordering::Relaxed);
+        let is_due = |budget: &Budget, is_connected| {
+            let shared_usage = budget.shared_usage.as_ref();
+            shared_usage.is_some_and(|it| it.is_due(budget.totals_here(), is_connected, generation))
+        };
+        let sandboxes = if searches_all {
+            self.searched = Some(Instant::now());
+            registry.those(|it| is_due(&it.budget, it.connections() > 0))
+        } else {
+            asked.sort_unstable();
+            asked.dedup();
+            asked.iter().filter_map(|id| registry.get(id)).collect()
+        };
+        let accounts = || sandboxes.iter().map(|sandbox| &*sandbox.account);
+        let of_due = accounts().filter_map(Account::last_shares);
+        let of_asked = asked.iter().filter_map(|id| registry.get(id)?.account.last_shares());
+        let shares: Vec<_> = of_due.chain(of_asked).collect();
+        let mut shared: Vec<_> =
+            shares.iter().flat_map(|it| &it.all).map(|it| it.0.clone()).collect();
+        // The search takes long where there are many customers, however few sandboxes there are.
+        if self.shared_searched.elapsed() >= SEARCH_EVERY
+            || fleet.is_leaving.load(Ordering::Relaxed)
+        {
+            self.shared_searched = Instant::now();
+            shared.extend(registry.budgets.those(|budget| is_due(budget, false)));
+        }
+        shared.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        shared.dedup_by(|a, b| a.name == b.name);
+
+        let own =
+            accounts().map(|it| (&it.budget, format!("sandbox:{}", it.id), it.remembered_until()));
+        let shared = shared
+            .iter()
+            .map(|it| (&it.budget, format!("shared:{}", it.name), it.remembered_until()));
+        let all: Vec<_> = own.chain(shared).collect();
+        for page in all.chunks(PAGE) {
+            self.sync_usage(page).await?;
+        }
+        Ok(())
+    }
+
+    async fn sync_usage(&mut self, budgets: &[Usage<'_>]) -> Result<(), FleetError> {
         let (mut batch, mut listeners) = (Batch::default(), Vec::new());
-        for account in sandboxes.iter().map(|sandbox| &sandbox.account) {
-            let Some(shared_usage) = &account.budget.shared_usage else { continue };
-            let key = self.key(&format!("sandbox:{}", account.id));
-            let changes = shared_usage.unsent_changes(
-                account.budget.totals_here(),
-                self.generation,
-                self.offset,
-            );
+        for (budget, name, until) in budgets {
+            let Some(shared_usage) = &budget.shared_usage else { continue };
+            let (key, totals) = (self.key(name), budget.totals_here());
+            let has_changed = !shared_usage.has_sent(totals);
+            let changes = shared_usage.unsent_changes(totals, self.generation, self.offset);
             for Change { entry, at_least, then_add } in &changes {
                 batch.add(&[&"ZADD", &key, &"GT", at_least, entry]);
                 if *then_add > 0 {
                     batch.add(&[&"ZINCRBY", &key, then_add, entry]);
                 }
             }
+            if has_changed {
+                batch.add(&[&"ZADD", &key, &"GT", &jiff::Timestamp::now().as_millisecond(), &SEEN]);
+            }
             if !changes.is_empty() {
-                let life = account.remembered_until().duration_since(SystemTime::now());
+                let life = until.duration_since(SystemTime::now());
                 batch.add(&[&"EXPIRE", &key, &(life.unwrap_or_default().as_secs() + 60)]);
             }
             listeners.push((shared_usage, batch.add(&[&"ZRANGE", &key, &0, &-1, &"WITHSCORES"])));
         }
         let replies = self.connection.send(batch).await?;
         for (shared_usage, reply) in listeners {
-            let strings = replies[reply].strings();
-            let entries = strings.as_chunks().0.iter();
-            // A score is a double, which some versions print with an exponent.
-            let entries =
-                entries.filter_map(|[entry, n]| Some((*entry, n.parse::<f64>().ok()? as i64)));
-            shared_usage.hear(entries, self.offset);
+            shared_usage.hear(replies[reply].scores(), self.offset);
+        }
+        Ok(())
+    }
+
+    /// Each replica does so after its own last write, so that none brings a key back.
+    async fn free_keys(&mut self, registry: &Registry) -> Result<(), FleetError> {
+        let freed = std::mem::take(&mut *registry.freed.lock());
+        for page in freed.chunks(PAGE) {
+            let mut batch = Batch::default();
+            for (id, request) in page {
+                let request = request.iter().map(|request| format!("request:{request}"));
+                for name in request.chain([format!("sandbox:{id}")]) {
+                    batch.add(&[&"EXPIRE", &self.key(&name), &0]);
+                }
+            }
+            let sent = self.connection.send(batch).await;
+            sent.inspect_err(|_| registry.freed.lock().extend(freed.iter().cloned()))?;
+        }
+        Ok(())
+    }
+
+    async fn run_errands(&mut self, errands: Vec<Errand>) -> Result<(), FleetError> {
+        let (mut batch, mut askers) = (Batch::default(), Vec::new());
+        for (commands, asker) in errands {
+            askers.push((batch.append(commands), asker));
+        }
+        let mut replies = self.connection.send(batch).await?.into_iter();
+        for (count, asker) in askers {
+            let _ = asker.send(replies.by_ref().take(count).collect());
         }
         Ok(())
     }

@@ -1,19 +1,22 @@
 //! Where Valkey is, and how to log in.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use http::Uri;
+use http::uri::Authority;
 use lazaret_net::Endpoint;
 use zeroize::Zeroizing;
 
 const DEFAULT_PORT: u16 = 6379;
+const SENTINEL_PORT: u16 = 26379;
 
-/// A Valkey or Redis server, read from `redis[s]://[USER@]HOST[:PORT][/DATABASE]`.
+/// A Valkey or Redis server, read from `redis[s]://[USER@]HOST[:PORT][/DATABASE]`, or the primary
+/// that Sentinels name, from `redis[s]+sentinel://[USER@]HOST[:PORT],…/NAME[/DATABASE]`.
 #[derive(Clone)]
 pub struct Valkey {
     pub(super) endpoint: Endpoint,
+    pub(super) sentinels: Option<Sentinels>,
     pub(super) user: Option<String>,
     pub(super) database: u16,
     is_tls: bool,
@@ -23,6 +26,15 @@ pub struct Valkey {
     pub password_file: Option<PathBuf>,
     /// Roots to trust beside the system's.
     pub ca_file: Option<PathBuf>,
+    /// A file with the Sentinels' own password, if they ask for one.
+    pub sentinel_password_file: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub(super) struct Sentinels {
+    /// Never empty.
+    pub(super) endpoints: Vec<Endpoint>,
+    pub(super) primary_name: String,
 }
 
 /// Why Valkey cannot be used. It never holds the password.
@@ -42,58 +54,101 @@ impl Valkey {
         self.is_tls
     }
 
-    pub(super) async fn current_password(&self) -> Result<Option<Zeroizing<String>>, FleetError> {
-        let Some(path) = &self.password_file else { return Ok(self.password.clone()) };
-        let unreadable = |cause: &dyn fmt::Display| {
-            FleetError(format!("cannot read {}: {cause}", path.display()))
-        };
-        let bytes = Zeroizing::new(tokio::fs::read(path).await.map_err(|e| unreadable(&e))?);
-        let text = lazaret_rules::decode_text(&bytes).map_err(|e| unreadable(&e))?;
-        match text.trim() {
-            "" => Err(unreadable(&"it is empty")),
-            password => Ok(Some(Zeroizing::new(password.to_owned()))),
-        }
+    /// Whether Sentinels say where it is.
+    pub fn has_sentinels(&self) -> bool {
+        self.sentinels.is_some()
     }
+
+    pub(super) async fn current_password(&self) -> Result<Option<Zeroizing<String>>, FleetError> {
+        Ok(read_password(self.password_file.as_deref()).await?.or_else(|| self.password.clone()))
+    }
+
+    pub(super) async fn current_sentinel_password(
+        &self,
+    ) -> Result<Option<Zeroizing<String>>, FleetError> {
+        read_password(self.sentinel_password_file.as_deref()).await
+    }
+
+    pub(super) fn endpoint_at(&self, place: &str) -> Result<Endpoint, FleetError> {
+        endpoint(self.is_tls, place, DEFAULT_PORT)
+    }
+}
+
+async fn read_password(path: Option<&Path>) -> Result<Option<Zeroizing<String>>, FleetError> {
+    let Some(path) = path else { return Ok(None) };
+    let unreadable =
+        |cause: &dyn fmt::Display| FleetError(format!("cannot read {}: {cause}", path.display()));
+    let bytes = Zeroizing::new(tokio::fs::read(path).await.map_err(|e| unreadable(&e))?);
+    let text = lazaret_rules::decode_text(&bytes).map_err(|e| unreadable(&e))?;
+    match text.trim() {
+        "" => Err(unreadable(&"it is empty")),
+        password => Ok(Some(Zeroizing::new(password.to_owned()))),
+    }
+}
+
+fn endpoint(is_tls: bool, place: &str, default_port: u16) -> Result<Endpoint, FleetError> {
+    let authority: Authority = place.trim().parse().map_err(|_| malformed())?;
+    let scheme = if is_tls { "https" } else { "http" };
+    let url = match authority == authority.host() {
+        true => format!("{scheme}://{authority}:{default_port}"),
+        false => format!("{scheme}://{authority}"),
+    };
+    Endpoint::parse(&url).map_err(FleetError::from)
+}
+
+fn malformed() -> FleetError {
+    FleetError::from(
+        "expected a URL such as redis://valkey:6379, rediss://user@valkey/2 or \
+         redis+sentinel://first,second,third/primary-name",
+    )
 }
 
 impl FromStr for Valkey {
     type Err = FleetError;
 
     fn from_str(url: &str) -> Result<Self, FleetError> {
-        let malformed = || {
-            FleetError::from("expected a URL such as redis://valkey:6379 or rediss://user@valkey/2")
-        };
-        let uri: Uri = url.trim().parse().map_err(|_| malformed())?;
-        let is_tls = match uri.scheme_str().map(str::to_ascii_lowercase).as_deref() {
-            Some("redis" | "valkey") => false,
-            Some("rediss" | "valkeys") => true,
+        let parts = url.trim().split_once("://").filter(|_| !url.contains('?'));
+        let (scheme, rest) = parts.ok_or_else(malformed)?;
+        let scheme = scheme.to_ascii_lowercase();
+        let server_scheme = scheme.strip_suffix("+sentinel");
+        let is_tls = match server_scheme.unwrap_or(&scheme) {
+            "redis" | "valkey" => false,
+            "rediss" | "valkeys" => true,
             _ => return Err(malformed()),
         };
-        let authority = uri.authority().filter(|_| uri.query().is_none()).ok_or_else(malformed)?;
-        let (user, place) = authority.as_str().rsplit_once('@').unwrap_or(("", authority.as_str()));
+        let (user, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         if user.contains(':') {
             return Err(FleetError::from(
                 "other users could read a password in the URL\n\
                  help: use --valkey-password-file or LAZARET_VALKEY_PASSWORD",
             ));
         }
-        let database = match uri.path().trim_matches('/') {
-            "" => 0,
-            number => number.parse().map_err(|_| malformed())?,
-        };
-        let scheme = if is_tls { "https" } else { "http" };
-        let endpoint = match place == authority.host() {
-            true => format!("{scheme}://{place}:{DEFAULT_PORT}"),
-            false => format!("{scheme}://{place}"),
+        let (places, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let mut path = path.split('/').filter(|part| !part.is_empty());
+        let sentinels = server_scheme.map(|_| {
+            let endpoints = places.split(',').map(|place| endpoint(is_tls, place, SENTINEL_PORT));
+            let primary_name = path.next().ok_or_else(malformed)?.into();
+            Ok(Sentinels { endpoints: endpoints.collect::<Result<_, _>>()?, primary_name })
+        });
+        let sentinels = sentinels.transpose()?;
+        let database = match (path.next(), path.next()) {
+            (None, _) => 0,
+            (Some(number), None) => number.parse().map_err(|_| malformed())?,
+            _ => return Err(malformed()),
         };
         Ok(Self {
-            endpoint: Endpoint::parse(&endpoint).map_err(FleetError::from)?,
+            endpoint: match &sentinels {
+                Some(sentinels) => sentinels.endpoints[0].clone(),
+                None => endpoint(is_tls, places, DEFAULT_PORT)?,
+            },
+            sentinels,
             user: Some(user.to_owned()).filter(|user| !user.is_empty()),
             database,
             is_tls,
             password: None,
             password_file: None,
             ca_file: None,
+            sentinel_password_file: None,
         })
     }
 }
@@ -115,6 +170,16 @@ mod tests {
             ("[::1]:7000", true, 2)
         );
         assert_eq!(full.user.as_deref(), Some("me"));
+    }
+
+    #[test]
+    fn url_lists_the_sentinels_and_names_the_primary() {
+        let valkey: Valkey = "rediss+sentinel://me@a, [::1]:7000/main/2".parse().unwrap();
+        let Sentinels { endpoints, primary_name } = valkey.sentinels.unwrap();
+        let places: Vec<_> = endpoints.iter().map(Endpoint::authority).collect();
+        assert_eq!((&places[..], &*primary_name), (&["a:26379", "[::1]:7000"][..], "main"));
+        assert_eq!((valkey.is_tls, valkey.database), (true, 2));
+        assert!("redis+sentinel://a".parse::<Valkey>().is_err());
     }
 
     #[test]

@@ -72,7 +72,7 @@ impl Frontend {
             RecordType::AAAA => Some(RData::AAAA(self.stub_names.addresses_of(&host).1.into())),
             _ => None,
         };
-        let snapshot = self.pipeline.policy.load();
+        let snapshot = sandbox.snapshot(&self.pipeline.policy);
         if !snapshot.grant(sandbox.scope()).is_ok_and(|grant| sandbox.rules(grant).may_reach(&host))
         {
             let mut event = sandbox.event(Kind::Dns);

@@ -38,7 +38,7 @@ impl Frontend {
     ) -> AbortHandle {
         self.accept(listener, None, async move |frontend: Arc<Self>, arrival: Arrival, _| {
             let (pipeline, Ok(stream)) = (&frontend.pipeline, arrival.open().await) else { return };
-            let snapshot = pipeline.policy.load_full();
+            let snapshot = sandbox.snapshot(&pipeline.policy);
             let exchange = pipeline.begin(&sandbox, sandbox.event(Kind::Connect));
             let admit = async {
                 let route = sandbox.rules(snapshot.grant(sandbox.scope())?).open_service(&name);

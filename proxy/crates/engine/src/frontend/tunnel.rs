@@ -36,7 +36,7 @@ impl Frontend {
         explain: bool,
         refuse: impl FnOnce(&mut Event, &Refusal) -> R,
     ) -> Result<Opened, R> {
-        let snapshot = self.pipeline.policy.load_full();
+        let snapshot = sandbox.snapshot(&self.pipeline.policy);
         let begin = || self.pipeline.begin(sandbox, connect_event(sandbox, &host, port));
         let permit = match sandbox.account.permit(self.max_connections) {
             Ok(permit) => permit,

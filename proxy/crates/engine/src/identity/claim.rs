@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use lazaret_rules::Clients;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{SandboxId, StateKey, Token};
+use super::{Attributes, SandboxId, Signer, StateKey, Token};
 
 /// A caller whose identity has been checked.
 pub(crate) struct Claim {
@@ -15,10 +15,13 @@ pub(crate) struct Claim {
     pub(crate) task: Arc<str>,
     pub(crate) proof: Proof,
     pub(crate) expires: Option<SystemTime>,
+    pub(crate) attributes: Attributes,
+    /// The key that its token was signed with.
+    pub(crate) signer: Option<Signer>,
 }
 
 /// How a sandbox is recognised.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "by", rename_all = "snake_case")]
 pub enum Proof {
     /// This process started it.
@@ -47,8 +50,8 @@ pub enum Proof {
 }
 
 impl Claim {
-    pub(crate) fn of_own(task: Arc<str>) -> Self {
-        Self { id: SandboxId::generate(), task, proof: Proof::Process, expires: None }
+    pub(crate) fn new(id: SandboxId, task: Arc<str>, proof: Proof) -> Self {
+        Self { id, task, proof, expires: None, attributes: Attributes::default(), signer: None }
     }
 
     pub(crate) fn of_listener(
@@ -63,18 +66,18 @@ impl Claim {
             (None, None) => "socket".to_owned(),
         };
         let id = key.sandbox_of(&caller, task);
-        Self { id, task: task.clone(), proof: Proof::Listener { caller }, expires: None }
+        Self::new(id, task.clone(), Proof::Listener { caller })
     }
 
     pub(crate) fn of_network(key: &StateKey, task: Arc<str>, address: IpAddr) -> Self {
         let id = key.sandbox_of(format_args!("network:{address}"), &task);
-        Self { id, task, proof: Proof::Network { address }, expires: None }
+        Self::new(id, task, Proof::Network { address })
     }
 }
 
 impl From<Token> for Claim {
     fn from(Token { sandbox, task, expires }: Token) -> Self {
-        Self { id: sandbox, task, proof: Proof::Token, expires: Some(expires) }
+        Self { expires: Some(expires), ..Self::new(sandbox, task, Proof::Token) }
     }
 }
 

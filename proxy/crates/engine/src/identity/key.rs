@@ -1,24 +1,25 @@
-//! The state key, and the names of sandboxes.
+//! The state key.
 
 use std::fmt;
-use std::str::FromStr;
-use std::sync::Arc;
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::{hmac, rand};
-use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-/// Crockford's base 32, in lower case: safe in a URL, a file name and a log.
-const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-const ID_LENGTH: usize = 16;
+use super::SandboxId;
 
 /// The key behind tokens and placeholders. Replicas that share it serve the same sandboxes.
 #[derive(Clone)]
 pub struct StateKey {
     bytes: Zeroizing<[u8; 32]>,
     mac: hmac::Key,
+    /// The first signs tokens, and those of any are accepted.
+    token_keys: Vec<(Signer, hmac::Key)>,
     has_public_placeholders: bool,
 }
+
+/// Tells one key for tokens from another, and reveals neither.
+pub(crate) type Signer = [u8; 8];
 
 impl StateKey {
     /// A new random key.
@@ -29,12 +30,26 @@ impl StateKey {
     /// A key that was stored.
     pub fn from_bytes(bytes: [u8; 32]) -> Self {
         let mac = hmac::Key::new(hmac::HMAC_SHA256, &bytes);
-        Self { mac, bytes: Zeroizing::new(bytes), has_public_placeholders: false }
+        let signer = *sign(&mac, "signer", b"").as_ref().first_chunk().unwrap_or(&[0; 8]);
+        let token_keys = vec![(signer, mac.clone())];
+        Self { mac, token_keys, bytes: Zeroizing::new(bytes), has_public_placeholders: false }
     }
 
     /// The same key, with placeholders that can be written into a manifest before it exists.
     pub fn with_public_placeholders(self) -> Self {
         Self { has_public_placeholders: true, ..self }
+    }
+
+    /// After a rotation: the same placeholders, ids and fleet, none of which is a secret. Tokens
+    /// are signed with `signing`, and those of `other` are accepted too.
+    #[must_use]
+    pub fn with_token_keys(self, signing: &Self, other: Option<&Self>) -> Self {
+        let keys = [signing].into_iter().chain(other).map(|key| key.token_keys[0].clone());
+        Self { token_keys: keys.collect(), ..self }
+    }
+
+    pub(crate) fn with_token_keys_of(self, other: Self) -> Self {
+        Self { token_keys: other.token_keys, ..self }
     }
 
     /// What placeholders are derived from.
@@ -49,11 +64,22 @@ impl StateKey {
 
     /// Signs `message` for one purpose, so that a signature made for another is of no use.
     pub(crate) fn sign(&self, purpose: &str, message: &[u8]) -> hmac::Tag {
-        let mut context = hmac::Context::with_key(&self.mac);
-        for part in [purpose.as_bytes(), b"\0", message] {
-            context.update(part);
-        }
-        context.sign()
+        sign(&self.mac, purpose, message)
+    }
+
+    pub(super) fn sign_token(&self, claims: &[u8]) -> hmac::Tag {
+        sign(&self.token_keys[0].1, "token", claims)
+    }
+
+    /// Which of its keys has made this signature.
+    pub(super) fn signer_of(&self, claims: &[u8], signature: &[u8]) -> Option<Signer> {
+        let has_made =
+            |key| verify_slices_are_equal(sign(key, "token", claims).as_ref(), signature);
+        self.token_keys.iter().find(|(_, key)| has_made(key).is_ok()).map(|(signer, _)| *signer)
+    }
+
+    pub(crate) fn accepts(&self, signer: &Signer) -> bool {
+        self.token_keys.iter().any(|(own, _)| own == signer)
     }
 
     /// The id of a caller that has no token: the same after a restart and on every replica.
@@ -67,59 +93,15 @@ impl StateKey {
     }
 }
 
-/// Names one sandbox.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct SandboxId(pub(crate) Arc<str>);
-
-/// Text that is no sandbox's id.
-#[derive(Debug, thiserror::Error)]
-#[error("a sandbox's id is the {ID_LENGTH} letters and digits in its LAZARET_SANDBOX")]
-pub struct NotAnId;
-
-impl SandboxId {
-    /// A new random id.
-    pub fn generate() -> Self {
-        Self::spell(&random::<ID_LENGTH>())
+fn sign(key: &hmac::Key, purpose: &str, message: &[u8]) -> hmac::Tag {
+    let mut context = hmac::Context::with_key(key);
+    for part in [purpose.as_bytes(), b"\0", message] {
+        context.update(part);
     }
-
-    /// The id as text.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    fn spell(bytes: &[u8]) -> Self {
-        let letters =
-            bytes.iter().take(ID_LENGTH).map(|b| char::from(ALPHABET[usize::from(b % 32)]));
-        Self(letters.collect::<String>().into())
-    }
+    context.sign()
 }
 
-impl FromStr for SandboxId {
-    type Err = NotAnId;
-
-    fn from_str(text: &str) -> Result<Self, NotAnId> {
-        let text = text.trim().to_ascii_lowercase();
-        let is_id = text.len() == ID_LENGTH && text.bytes().all(|byte| ALPHABET.contains(&byte));
-        is_id.then(|| Self(text.into())).ok_or(NotAnId)
-    }
-}
-
-impl TryFrom<String> for SandboxId {
-    type Error = NotAnId;
-
-    fn try_from(text: String) -> Result<Self, NotAnId> {
-        text.parse()
-    }
-}
-
-impl fmt::Display for SandboxId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-fn random<const N: usize>() -> [u8; N] {
+pub(super) fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     rand::fill(&mut bytes).expect("the system has a source of randomness");
     bytes

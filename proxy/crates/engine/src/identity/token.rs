@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use lazaret_rules::Refusal;
 
-use super::{SandboxId, StateKey, unauthenticated};
+use super::{Attributes, Claim, SandboxId, Signer, StateKey, unauthenticated};
 
 /// Begins every token, and names its format.
 pub(crate) const PREFIX: &str = "lzt1.";
@@ -26,33 +25,55 @@ pub struct Token {
 impl Token {
     /// The token as text that needs no escaping in a URL.
     pub fn sign(&self, key: &StateKey) -> String {
+        self.sign_with(&Attributes::default(), key)
+    }
+
+    /// A gateway that knows nothing of attributes takes them for part of the task's name, and
+    /// so refuses the token.
+    pub(crate) fn sign_with(&self, attributes: &Attributes, key: &StateKey) -> String {
         let expires = self.expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-        let claims = format!("{} {expires} {}", self.sandbox, self.task);
-        let signature = BASE64_URL_SAFE_NO_PAD.encode(key.sign("token", claims.as_bytes()));
+        let mut claims = format!("{} {expires} {}", self.sandbox, self.task);
+        if !attributes.is_empty() {
+            claims += &format!("\n{}", serde_json::json!([attributes.params, attributes.labels]));
+        }
+        let signature = BASE64_URL_SAFE_NO_PAD.encode(key.sign_token(claims.as_bytes()));
         format!("{PREFIX}{}.{signature}", BASE64_URL_SAFE_NO_PAD.encode(claims))
     }
 
     /// Reads a token that was signed with `key` and has not expired.
     pub fn verify(text: &str, key: &StateKey) -> Result<Self, Refusal> {
-        let token = Self::authentic(text, key).ok_or_else(not_ours)?;
-        if token.expires <= SystemTime::now() {
-            return Err(expired());
-        }
-        Ok(token)
+        Self::verify_whole(text, key).map(|(token, ..)| token)
     }
 
-    fn authentic(text: &str, key: &StateKey) -> Option<Self> {
+    /// The same, with all that it says.
+    pub(crate) fn claim(text: &str, key: &StateKey) -> Result<Claim, Refusal> {
+        let (token, attributes, signer) = Self::verify_whole(text, key)?;
+        Ok(Claim { attributes, signer: Some(signer), ..token.into() })
+    }
+
+    fn verify_whole(text: &str, key: &StateKey) -> Result<(Self, Attributes, Signer), Refusal> {
+        let whole = Self::authentic(text, key).ok_or_else(not_ours)?;
+        if whole.0.expires <= SystemTime::now() {
+            return Err(expired());
+        }
+        Ok(whole)
+    }
+
+    fn authentic(text: &str, key: &StateKey) -> Option<(Self, Attributes, Signer)> {
         let (claims, signature) = text.strip_prefix(PREFIX)?.split_once('.')?;
         let claims = BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?;
-        let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
-        verify_slices_are_equal(key.sign("token", &claims).as_ref(), &signature).ok()?;
+        let signer = key.signer_of(&claims, &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?)?;
 
-        let mut claims = str::from_utf8(&claims).ok()?.splitn(3, ' ');
-        Some(Self {
+        let mut lines = str::from_utf8(&claims).ok()?.splitn(2, '\n');
+        let mut claims = lines.next()?.splitn(3, ' ');
+        let token = Self {
             sandbox: SandboxId(claims.next()?.into()),
             expires: UNIX_EPOCH.checked_add(Duration::from_millis(claims.next()?.parse().ok()?))?,
             task: claims.next()?.into(),
-        })
+        };
+        let attributes = lines.next().map(serde_json::from_str).transpose().ok()?;
+        let (params, labels) = attributes.unwrap_or_default();
+        Some((token, Attributes { params, labels }, signer))
     }
 }
 

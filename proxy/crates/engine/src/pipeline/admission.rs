@@ -12,7 +12,7 @@ use lazaret_vault::Keyring;
 
 use super::metered::fields_size;
 use super::{Pipeline, approval};
-use crate::caller::{AllowedBy, Caller};
+use crate::caller::{AllowedBy, Caller, Shares};
 use crate::exchange::{Exchange, UploadLimits};
 use crate::snapshot::{Grant, Snapshot};
 
@@ -21,6 +21,7 @@ pub(crate) struct Access<'a> {
     snapshot: &'a Snapshot,
     sandbox: &'a Caller,
     grant: &'a Grant,
+    shares: Option<Arc<Shares>>,
     /// Whether it already counts against the rates of its task and its tool.
     is_rated: bool,
 }
@@ -46,7 +47,14 @@ pub(crate) enum Upload<'a> {
 impl<'a> Access<'a> {
     pub(crate) fn check(snapshot: &'a Snapshot, sandbox: &'a Caller) -> Result<Self, Refusal> {
         sandbox.account.check_access()?;
-        Ok(Self { snapshot, sandbox, grant: snapshot.grant(sandbox.scope())?, is_rated: false })
+        let grant = snapshot.grant(sandbox.scope())?;
+        Ok(Self {
+            snapshot,
+            sandbox,
+            grant,
+            shares: sandbox.account.shares(&grant.task),
+            is_rated: false,
+        })
     }
 
     /// The policy's rules for the sandbox, with those that a person granted.
@@ -93,14 +101,16 @@ impl<'a> Access<'a> {
         self.sandbox
             .account
             .budget
-            .take_rates(rules, rate(self.snapshot.grant(self.sandbox.task())?))
+            .take_rates(rules, rate(self.snapshot.grant(self.sandbox.task())?))?;
+        let shares = self.shares.iter().filter(|_| !self.is_rated);
+        shares.flat_map(|it| it.iter()).try_for_each(|(budget, it)| budget.take_rates(&[], it.rate))
     }
 
     /// Ties what it sends to the upload budgets, and refuses it if `at_least` is known not to fit.
     fn limit_uploads(&self, exchange: &Exchange, at_least: u64) -> Result<(), Refusal> {
         let task = self.snapshot.grant(self.sandbox.task())?.task.limits().upload;
         let tool = self.sandbox.tool.as_ref().and(self.grant.task.limits().upload);
-        exchange.limit_uploads(UploadLimits { task, tool }, at_least)
+        exchange.limit_uploads(UploadLimits { task, tool, shares: self.shares.clone() }, at_least)
     }
 
     /// Counts what `rules` have allowed. `allowed_by` lets a later policy be asked again.

@@ -24,9 +24,11 @@ pub(super) async fn wait(
         Question { held: true, expires: Timestamp::now().checked_add(timeout).ok(), ..question };
     let askers = rules.iter().map(|rule| (sandbox.scope().clone(), rule.key().clone())).collect();
 
-    if let Some(_asked) =
-        sandbox.account.approvals.waiting.add((id, question), askers, is_approved)?
-    {
+    if let Some(_asked) = sandbox.account.approvals.waiting.add(
+        (id, question),
+        askers,
+        (is_approved, &sandbox.account.budget),
+    )? {
         exchange.note(|event| event.set_detail("waiting for a person's approval"));
         exchange.write_open_line();
         let refused = |detail| Err(Refusal::new(Reason::NotApproved, detail));

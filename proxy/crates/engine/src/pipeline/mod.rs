@@ -109,7 +109,9 @@ impl Pipeline {
         event.method = Some(request.method().clone());
         event.set_path(request.uri().path());
         event.trace.complete_from(request.headers());
-        let (exchange, snapshot) = (self.begin(sandbox, event), self.policy.load_full());
+        let snapshot = sandbox.snapshot(&self.policy);
+        event.policy_version = Some(snapshot.version.clone());
+        let exchange = self.begin(sandbox, event);
         if snapshot.needs_answers && snapshot.grant(sandbox.scope()).is_ok_and(Grant::needs_answers)
         {
             let (pipeline, entry, watched) =

@@ -204,9 +204,9 @@ impl<'a> Checked<'a> {
         }
         if context.body.exists() {
             // The sweep passes over a body that is whole, which goes out at once.
-            let current = context.pipeline.policy.load();
-            if !std::ptr::eq(&**current, context.snapshot) {
+            if !context.pipeline.policy.load().is_same_policy(context.snapshot) {
                 let sandbox = context.exchange.sandbox();
+                let current = sandbox.snapshot(&context.pipeline.policy);
                 sandbox
                     .rules(current.grant(sandbox.scope())?)
                     .recheck_unsent(&allowed.summary())?;
@@ -223,9 +223,10 @@ impl<'a> Cleared<'a> {
         let (account, request) = (&context.exchange.sandbox().account, allowed.request());
         let (protocol, method) =
             (upstream_protocol(request, context.version), request.method().clone());
+        let keyring = approved.keyring();
+        keyring.load_for(&allowed).await;
         let link = approved.net().connect(&account.pool, allowed.route(), protocol).await?;
         context.exchange.set_peer(link.peer());
-        let keyring = approved.keyring();
         context.body.pass_to(Reader::Swap);
         let withheld = allowed.withheld().cloned();
         let mut renewal = None;

@@ -1,6 +1,7 @@
-//! The file of revocations: one JSON record a line.
+//! A file of entries: one JSON object a line.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry as Slot;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -8,8 +9,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::{Record, RevocationError};
-use crate::identity::SandboxId;
+use super::{Entry, RevocationError};
 
 /// Processes that share a state folder may share the file.
 pub(super) struct Journal(PathBuf);
@@ -19,58 +19,65 @@ impl Journal {
         Self(path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.into()))
     }
 
-    /// The latest record of each sandbox, unless it has lapsed.
-    pub(super) fn read(&self) -> Result<Vec<Record>, RevocationError> {
+    /// The latest entry for each key, unless it has lapsed.
+    pub(super) fn read<E: Entry>(&self) -> Result<Vec<E>, RevocationError> {
         self.named(self.latest())
     }
 
     /// Drops what no longer counts, and in doing so shows that the file can be written.
-    pub(super) fn compact(&self) -> Result<(), RevocationError> {
+    /// Returns how many lines are left.
+    pub(super) fn compact<E: Entry>(
+        &self,
+        wanted: impl Fn(&E) -> bool,
+    ) -> Result<usize, RevocationError> {
         self.locked(|| {
-            let mut file = NamedTempFile::new_in(self.folder())?;
-            file.write_all(&lines(&self.latest()?)?)?;
+            let (mut file, mut entries) = (NamedTempFile::new_in(self.folder())?, self.latest()?);
+            entries.retain(wanted);
+            file.write_all(&lines(&entries)?)?;
             file.as_file().sync_all()?;
             file.persist(&self.0)?;
-            File::open(self.folder())?.sync_all()
+            File::open(self.folder())?.sync_all().map(|()| entries.len())
         })
     }
 
-    pub(super) fn append(&self, records: &[Record]) -> Result<(), RevocationError> {
+    pub(super) fn append<E: Entry>(&self, entries: &[E]) -> Result<(), RevocationError> {
         self.locked(|| {
             let mut file = File::options().create(true).append(true).mode(0o600).open(&self.0)?;
             let length = file.metadata()?.len();
             // Half a line would spoil the one after it.
-            file.write_all(&lines(records)?).inspect_err(|_| _ = file.set_len(length))?;
-            file.sync_data()
+            file.write_all(&lines(entries)?).inspect_err(|_| _ = file.set_len(length))?;
+            if E::IS_DURABLE { file.sync_data() } else { Ok(()) }
         })
     }
 
-    fn latest(&self) -> io::Result<Vec<Record>> {
+    fn latest<E: Entry>(&self) -> io::Result<Vec<E>> {
         let bytes = match fs::read(&self.0) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             read => read?,
         };
         let text = lazaret_rules::decode_text(&bytes).map_err(io::Error::other)?;
-        let mut latest = HashMap::<SandboxId, Record>::new();
+        let mut latest = HashMap::<E::Key, (usize, E)>::new();
         for (index, line) in text.split_inclusive('\n').enumerate() {
-            let record: Record = match serde_json::from_str(line) {
-                Ok(record) => record,
+            let entry: E = match serde_json::from_str(line) {
+                Ok(entry) => entry,
                 // A write that a crash cut short was never reported as done.
                 Err(error) if error.is_eof() && !line.ends_with('\n') => continue,
-                Err(_) if line.trim().is_empty() => continue,
+                Err(_) if line.trim().is_empty() || !E::IS_DURABLE => continue,
                 Err(_) => return Err(io::Error::other(format!("line {} is damaged", index + 1))),
             };
-            if latest.get(&record.sandbox).is_none_or(|held| record.outranks(held)) {
-                latest.insert(record.sandbox.clone(), record);
+            match latest.entry(entry.key()) {
+                Slot::Occupied(held) if held.get().1.covers(&entry) => {}
+                Slot::Occupied(held) => held.into_mut().1.absorb(entry),
+                Slot::Vacant(slot) => _ = slot.insert((index, entry)),
             }
         }
-        let mut records: Vec<_> = latest.into_values().filter(|r| !r.has_lapsed()).collect();
-        records.sort_by_key(|record| record.time);
-        Ok(records)
+        let mut entries: Vec<_> = latest.into_values().filter(|(_, it)| !it.has_lapsed()).collect();
+        entries.sort_by_key(|(line, _)| *line);
+        Ok(entries.into_iter().map(|(_, entry)| entry).collect())
     }
 
     /// The lock is the folder's, since compacting replaces the file.
-    fn locked(&self, write: impl FnOnce() -> io::Result<()>) -> Result<(), RevocationError> {
+    fn locked<T>(&self, write: impl FnOnce() -> io::Result<T>) -> Result<T, RevocationError> {
         self.named(
             File::open(self.folder()).and_then(|folder| folder.lock().and_then(|()| write())),
         )
@@ -85,10 +92,10 @@ impl Journal {
     }
 }
 
-fn lines(records: &[Record]) -> io::Result<Vec<u8>> {
+fn lines(entries: &[impl Entry]) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
-    for record in records {
-        serde_json::to_writer(&mut text, record)?;
+    for entry in entries {
+        serde_json::to_writer(&mut text, entry)?;
         text.push(b'\n');
     }
     Ok(text)
@@ -98,11 +105,20 @@ fn lines(records: &[Record]) -> io::Result<Vec<u8>> {
 mod tests {
     use jiff::Timestamp;
 
+    use super::super::records::Record;
     use super::*;
+    use crate::identity::SandboxId;
 
     fn record(until: Timestamp) -> Record {
         let why = Some("two\nlines".into());
-        Record { sandbox: SandboxId::generate(), time: Timestamp::now(), until, why }
+        Record {
+            sandbox: SandboxId::generate(),
+            time: Timestamp::now(),
+            until,
+            why,
+            task: None,
+            is_of_token: false,
+        }
     }
 
     #[test]
@@ -113,9 +129,9 @@ mod tests {
         let whole = lines(&[record(Timestamp::UNIX_EPOCH), first.clone()]).unwrap();
         fs::write(&journal.0, [&whole[..], b"\r\n{\"sandbox\":\"ab"].concat()).unwrap();
 
-        journal.compact().unwrap();
+        journal.compact::<Record>(|_| true).unwrap();
         journal.append(std::slice::from_ref(&second)).unwrap();
-        assert_eq!(journal.read().unwrap(), [first, second]);
+        assert_eq!(journal.read::<Record>().unwrap(), [first, second]);
     }
 
     #[test]
@@ -123,7 +139,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let journal = Journal::at(&folder.path().join("revoked.jsonl"));
         fs::write(&journal.0, "\n{}\n").unwrap();
-        assert!(journal.compact().unwrap_err().to_string().contains("line 2 is damaged"));
+        assert!(
+            journal
+                .compact::<Record>(|_| true)
+                .unwrap_err()
+                .to_string()
+                .contains("line 2 is damaged")
+        );
         assert_eq!(fs::read(&journal.0).unwrap(), b"\n{}\n");
     }
 }

@@ -1,34 +1,60 @@
-//! The sandboxes that this process knows, and which of them are revoked.
+//! The sandboxes: those that this process serves, those that any replica knows, and which of them
+//! are revoked or deleted.
 
+mod deletions;
 mod journal;
+mod life_cycle;
+mod listing;
 mod records;
+mod replicated;
 mod revocation;
+mod storage;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::SystemTime;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use lazaret_monitor::Audit;
 use lazaret_rules::{Reason, Refusal};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
-pub(crate) use self::records::Record;
-use self::records::Revocations;
-pub use self::records::{Revocation, RevocationError};
-use crate::caller::{AccessState, Account, Budget, Caller};
-use crate::identity::{Claim, SandboxId};
+use self::deletions::Deletions;
+pub(crate) use self::listing::Listing;
+pub use self::records::{Group, Revocation, RevocationError};
+use self::records::{GroupRecord, Record};
+pub(crate) use self::replicated::{Entry, Replicated, Stream, StreamId};
+pub use self::revocation::RevocationInForce;
+pub(crate) use self::storage::Places;
+use crate::caller::{AccessState, Account, Caller, SharedBudgets};
+use crate::environment::TimeToLive;
+use crate::identity::{Claim, IdSequence, Proof, SandboxId, unauthenticated};
 
 const MAX_SANDBOXES: usize = 100_000;
+/// From so many sandboxes on, those that have been idle for so long make room.
+const CROWDING: [(usize, Duration); 2] =
+    [(MAX_SANDBOXES / 2, Duration::from_secs(5)), (MAX_SANDBOXES / 10, Duration::from_secs(600))];
 
 pub(crate) struct Registry {
+    /// Those that this process has served.
     table: RwLock<HashMap<SandboxId, Arc<Caller>>>,
-    pub(crate) revocations: Revocations,
+    listings: Replicated<Listing>,
+    deletions: Replicated<Deletions>,
+    revocations: Replicated<Record>,
+    groups: Replicated<GroupRecord>,
+    updating_access: Mutex<()>,
+    ids: Mutex<IdSequence>,
+    /// For each [`Listing::request`], its sandbox.
+    requests: Mutex<HashMap<Arc<str>, SandboxId>>,
+    /// Deleted sandboxes, each with its request, whose keys Valkey may still hold.
+    pub(crate) freed: Mutex<Vec<(SandboxId, Option<Arc<str>>)>>,
+    pub(crate) budgets: Arc<SharedBudgets>,
+    /// Why revocations end with this process, where they were meant to last.
+    unkept: OnceLock<String>,
     /// Stops them all while this replica has lost the others for too long.
     pub(crate) isolated: Arc<AtomicBool>,
-    /// Whether other replicas spend from the same budgets.
-    pub(crate) is_replicated: AtomicBool,
     /// Notified when something should reach the other replicas at once.
     pub(crate) needs_sync: Arc<Notify>,
     audit: Audit,
@@ -36,34 +62,49 @@ pub(crate) struct Registry {
 
 impl Registry {
     pub(crate) fn new(audit: Audit) -> Self {
-        let (table, revocations, isolated, is_replicated, needs_sync) = Default::default();
-        Self { table, revocations, isolated, is_replicated, needs_sync, audit }
+        Self {
+            table: RwLock::default(),
+            listings: Replicated::default(),
+            deletions: Replicated::default(),
+            revocations: Replicated::default(),
+            groups: Replicated::default(),
+            updating_access: Mutex::default(),
+            ids: Mutex::default(),
+            requests: Mutex::default(),
+            freed: Mutex::default(),
+            budgets: Arc::default(),
+            unkept: OnceLock::new(),
+            isolated: Arc::default(),
+            needs_sync: Arc::default(),
+            audit,
+        }
     }
 
     /// The sandbox behind a claim, which is added if it is new.
     pub(crate) fn register(&self, claim: Claim) -> Result<Arc<Caller>, Refusal> {
-        let Claim { id, task, proof, expires } = claim;
-        if let Some(known) = self.get(&id) {
-            expires.inspect(|expires| known.account.access.extend_to(*expires));
+        if let Some(known) = self.get(&claim.id) {
+            claim.expires.inspect(|expires| known.account.access.extend_to(*expires));
             return Ok(known);
         }
-        let mut table = self.table.write();
+        // The records are read under the table's lock: a change is either seen here, or finds the sandbox.
+        let (id, mut table) = (claim.id.clone(), self.table.write());
+        if matches!(claim.proof, Proof::Token) && self.is_deleted(&id) {
+            return Err(unauthenticated(life_cycle::DELETED));
+        }
         if table.len() >= MAX_SANDBOXES {
             let detail = format!("this gateway already serves {MAX_SANDBOXES} sandboxes");
             return Err(Refusal::new(Reason::Overloaded, detail));
         }
         let add = || {
-            let access = AccessState::new(expires, self.isolated.clone());
-            // Read under the table's lock: a revocation is either seen here, or finds the sandbox.
-            access.set_revoked(self.revocations.in_force_against(&id).is_some());
-            let budget = if self.is_replicated.load(Ordering::Relaxed) {
-                Budget::shared()
-            } else {
-                Budget::default()
-            };
-            Arc::new(Caller::new(Account::new(id.clone(), task, proof, access, budget)))
+            let access = AccessState::new(claim.expires, self.isolated.clone());
+            let account = Account::new(claim, access, self.budgets.clone());
+            self.update_access(&account);
+            Arc::new(Caller::new(account))
         };
-        Ok(table.entry(id.clone()).or_insert_with(add).clone())
+        let sandbox = table.entry(id.clone()).or_insert_with(add).clone();
+        drop(table);
+        self.list_if_unlisted(&id);
+        Ok(sandbox)
     }
 
     pub(crate) fn get(&self, id: &SandboxId) -> Option<Arc<Caller>> {
@@ -82,18 +123,50 @@ impl Registry {
         self.table.read().values().filter(|sandbox| wanted(&sandbox.account)).cloned().collect()
     }
 
-    pub(crate) fn is_nearly_full(&self) -> bool {
-        self.table.read().len() >= MAX_SANDBOXES / 10 * 9
+    /// How many sandboxes any replica knows.
+    pub(crate) fn count(&self) -> usize {
+        let is_unlisted = |it: &Account| self.listings.with(&it.id, |listing| listing.is_none());
+        self.listings.len() + self.all().iter().filter(|it| is_unlisted(&it.account)).count()
     }
 
-    /// Forgets the sandboxes that are over and that nothing holds. Returns how many are left.
-    pub(crate) fn forget_finished(&self) -> usize {
+    /// Whether other replicas spend from the same budgets.
+    pub(crate) fn is_replicated(&self) -> bool {
+        self.budgets.are_replicated.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn served(&self) -> usize {
+        self.table.read().len()
+    }
+
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.served() >= CROWDING[0].0
+    }
+
+    /// Forgets what is over and, when it is crowded, the idle sandboxes that would lose nothing by
+    /// it. Returns how many things are left.
+    pub(crate) fn forget_finished(&self, can_start_afresh: impl Fn(&Account) -> bool) -> usize {
         let (mut table, now) = (self.table.write(), SystemTime::now());
+        let crowding = CROWDING.into_iter().find(|(count, _)| table.len() >= *count);
+        let makes_room = |account: &Account| {
+            crowding.is_some_and(|(_, idle)| account.last_seen() + idle < now)
+                && !account.is_started_locally()
+                && can_start_afresh(account)
+        };
         table.retain(|_, sandbox| {
             Arc::strong_count(sandbox) > 1
                 || Arc::strong_count(&sandbox.account) > 1
-                || now < sandbox.account.remembered_until()
+                || now < sandbox.account.remembered_until() && !makes_room(&sandbox.account)
         });
-        table.len()
+        let served = table.len();
+        drop(table);
+        let listed = self.listings.forget_lapsed();
+        self.requests.lock().retain(|_, id| self.listings.with(id, |it| it.is_some()));
+        let decided = self.revocations.forget_lapsed() + self.groups.forget_lapsed();
+        served + listed + decided + self.deletions.forget_lapsed() + self.budgets.forget_finished()
     }
+}
+
+/// No token that exists now outlives this, so it covers an unknown one too.
+fn end_of_any_token() -> Timestamp {
+    (SystemTime::now() + TimeToLive::LONGEST.0).try_into().unwrap_or(Timestamp::MAX)
 }

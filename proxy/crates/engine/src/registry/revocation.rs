@@ -1,18 +1,40 @@
-//! Shutting a sandbox out: at once, on every replica, and across restarts.
+//! Shutting a sandbox out, or a group of them: at once, on every replica, and across restarts.
 
-use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use jiff::Timestamp;
 use lazaret_monitor::{Event, Kind, Verdict};
+use serde::Serialize;
 
-use super::journal::Journal;
-use super::{Record, Registry, RevocationError};
-use crate::environment::TimeToLive;
-use crate::identity::SandboxId;
+use super::records::{GroupRecord, MAX_RECORDS, Record, time_after};
+use super::replicated::Entry;
+use super::{Group, Listing, Registry, Revocation, RevocationError, end_of_any_token};
+use crate::caller::Account;
+use crate::identity::{Attributes, SandboxId};
 
 const MAX_WHY: usize = 256;
+
+/// A revocation that holds now.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RevocationInForce {
+    /// The sandbox's id, or one that stands for the group.
+    pub id: SandboxId,
+    /// When and why it was made.
+    #[serde(flatten)]
+    pub revocation: Revocation,
+    /// When it ends by itself.
+    pub until: Option<Timestamp>,
+    /// Set if it is of one sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxId>,
+    /// That sandbox's task, if it is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<Arc<str>>,
+    /// Set if it is of a group.
+    #[serde(flatten)]
+    pub group: Option<Group>,
+}
 
 impl Registry {
     pub(crate) fn revoke(
@@ -21,17 +43,21 @@ impl Registry {
         why: &str,
         actor: Option<Arc<str>>,
     ) -> Result<(), RevocationError> {
-        let known = self.get(id);
-        if known.is_none() && self.revocations.is_full() {
+        let known = self.listing(id);
+        if known.is_none() && self.revocations.len() >= MAX_RECORDS {
             return Err(RevocationError::Full);
         }
-        // No token outlives this, so an unknown one is covered too.
-        let longest = SystemTime::now() + TimeToLive::LONGEST.0;
-        let end = known.and_then(|sandbox| sandbox.account.end()).unwrap_or(longest);
-        let why = &why[..why.floor_char_boundary(MAX_WHY)];
-        let record =
-            self.revocations.decide(id, Some(why), end.try_into().unwrap_or(Timestamp::MAX));
-        self.apply(record, &format!("the sandbox was revoked: {why}"), actor)
+        let (end, why) = (known.as_ref().and_then(Listing::end), clipped(why));
+        let detail = format!("the sandbox was revoked: {why}");
+        let record = Record {
+            sandbox: id.clone(),
+            time: Timestamp::now(),
+            until: end.unwrap_or_else(end_of_any_token),
+            why: Some(why),
+            task: known.map(|listing| listing.task),
+            is_of_token: end.is_some(),
+        };
+        self.decide(record, &detail, actor)
     }
 
     pub(crate) fn reinstate(
@@ -40,51 +66,153 @@ impl Registry {
         actor: Option<Arc<str>>,
     ) -> Result<(), RevocationError> {
         let Some(revoked) = self.revocations.get(id) else { return Ok(()) };
-        self.apply(
-            self.revocations.decide(id, None, revoked.until),
-            "the sandbox was reinstated",
-            actor,
-        )
+        self.decide(Record { why: None, ..revoked }, "the sandbox was reinstated", actor)
     }
 
-    pub(crate) fn recall(&self, path: &Path) -> Result<(), RevocationError> {
-        Journal::at(path).read().map(|records| _ = self.adopt(records, false))
+    /// Returns the revocation's id.
+    pub(crate) fn revoke_group(
+        &self,
+        group: Group,
+        why: &str,
+        actor: Option<Arc<str>>,
+    ) -> Result<SandboxId, RevocationError> {
+        let (id, why) = (group.id(), clipped(why));
+        if self.groups.len() >= MAX_RECORDS && self.groups.get(&id).is_none() {
+            return Err(RevocationError::Full);
+        }
+        let detail = format!("all sandboxes with these values were revoked: {why}");
+        self.decide_group(group, (Some(why), Timestamp::MAX), &detail, actor).map(|()| id)
     }
 
-    /// Takes in records from a file or from other replicas, and returns those that were new.
-    pub(crate) fn adopt(&self, mut records: Vec<Record>, are_shared: bool) -> Vec<Record> {
-        records.retain(|record| self.revocations.merge(record, are_shared));
-        records.iter().for_each(|record| self.enforce(&record.sandbox));
-        records
+    /// Lifts the revocation of a group or of a sandbox.
+    pub(crate) fn lift(
+        &self,
+        id: &SandboxId,
+        actor: Option<Arc<str>>,
+    ) -> Result<(), RevocationError> {
+        let Some(GroupRecord { group, .. }) = self.groups.get(id) else {
+            return self.reinstate(id, actor);
+        };
+        let detail = "the revocation of all sandboxes with these values was lifted";
+        self.decide_group(group, (None, end_of_any_token()), detail, actor)
     }
 
-    fn apply(
+    /// A sandbox's own revocation, or else that of a group which it is in.
+    pub(crate) fn revocation_of(
+        &self,
+        id: &SandboxId,
+        task: &str,
+        attributes: &Attributes,
+    ) -> Option<Revocation> {
+        let own = self
+            .revocations
+            .get(id)
+            .and_then(|it| Some(Revocation { time: it.time, why: it.why? }));
+        own.or_else(|| {
+            self.groups.with_all(|all| {
+                let holding = all.take_while(|_| !attributes.is_empty());
+                let holding = holding.filter(|it| it.group.contains(task, attributes));
+                let holding = holding.filter_map(|it| Some((it.time, it.why.clone()?)));
+                holding.min().map(|(time, why)| Revocation { time, why })
+            })
+        })
+    }
+
+    pub(crate) fn revocation_in_force(&self, id: &SandboxId) -> Option<RevocationInForce> {
+        let of_group = self.groups.get(id).and_then(GroupRecord::in_force);
+        of_group.or_else(|| self.revocations.get(id)?.in_force())
+    }
+
+    pub(crate) fn revocations_in_force(&self) -> Vec<RevocationInForce> {
+        let own =
+            self.revocations.those(|it| it.why.is_some()).into_iter().flat_map(Record::in_force);
+        let groups = self.groups.those(|it| it.why.is_some()).into_iter();
+        own.chain(groups.flat_map(GroupRecord::in_force)).collect()
+    }
+
+    pub(crate) fn count_revocations(&self) -> usize {
+        self.revocations.with_all(|all| all.filter(|it| it.why.is_some()).count())
+            + self.groups.with_all(|all| all.filter(|it| it.why.is_some()).count())
+    }
+
+    /// Brings a sandbox's access into line with the records.
+    pub(super) fn update_access(&self, account: &Account) {
+        // Under one lock, so that an older reading cannot be stored after a newer one.
+        let _turn = self.updating_access.lock();
+        let revocation = self.revocation_of(&account.id, &account.task, &account.attributes);
+        account.access.set_revoked(revocation.is_some());
+    }
+
+    pub(super) fn enforce(&self, account: &Account) {
+        self.update_access(account);
+        match account.check_access() {
+            Ok(()) => account.detectors.lock().start_afresh(),
+            Err(refusal) => account.end_streams(&refusal),
+        }
+    }
+
+    pub(super) fn enforce_group(&self, group: &Group) {
+        let members = self.those(|account| group.contains(&account.task, &account.attributes));
+        members.iter().for_each(|sandbox| self.enforce(&sandbox.account));
+    }
+
+    fn decide(
         &self,
         record: Record,
         detail: &str,
         actor: Option<Arc<str>>,
     ) -> Result<(), RevocationError> {
-        let id = &record.sandbox;
-        self.enforce(id);
-        self.needs_sync.notify_one();
-        let mut event = match self.get(id) {
-            Some(sandbox) => sandbox.event(Kind::Admin),
-            None => {
-                Event { sandbox: Some(id.0.clone()), ..Event::new(Kind::Admin, Verdict::Allow) }
-            }
-        };
-        event.set_detail(detail);
-        self.audit.record(Event { actor, ..event });
-        self.revocations.persist(&[record])
+        let id = &record.sandbox.clone();
+        self.revocations
+            .add_after(id, |last| Record { time: time_after(last.map(|it| it.time)), ..record });
+        self.get(id).iter().for_each(|sandbox| self.enforce(&sandbox.account));
+        self.announce(self.event_about(id), detail, actor)
     }
 
-    fn enforce(&self, id: &SandboxId) {
-        let Some(sandbox) = self.get(id) else { return };
-        let account = &sandbox.account;
-        self.revocations.with_state(id, |is_revoked| account.access.set_revoked(is_revoked));
-        match account.check_access() {
-            Ok(()) => account.detectors.lock().start_afresh(),
-            Err(refusal) => account.end_streams(&refusal),
-        }
+    fn decide_group(
+        &self,
+        group: Group,
+        (why, until): (Option<Arc<str>>, Timestamp),
+        detail: &str,
+        actor: Option<Arc<str>>,
+    ) -> Result<(), RevocationError> {
+        let id = group.id();
+        let GroupRecord { group, .. } = self.groups.add_after(&id, |last| {
+            let time = time_after(last.map(|last| last.time));
+            GroupRecord { id: id.clone(), group, time, until, why }
+        });
+        self.enforce_group(&group);
+        let Attributes { params, labels } = group.attributes;
+        self.announce(
+            Event { params, labels, ..Event::new(Kind::Admin, Verdict::Allow) },
+            detail,
+            actor,
+        )
+    }
+}
+
+fn clipped(why: &str) -> Arc<str> {
+    why[..why.floor_char_boundary(MAX_WHY)].into()
+}
+
+impl Record {
+    fn in_force(self) -> Option<RevocationInForce> {
+        let why = self.why.clone().filter(|_| !self.has_lapsed())?;
+        Some(RevocationInForce {
+            id: self.sandbox.clone(),
+            revocation: Revocation { time: self.time, why },
+            until: Some(self.until),
+            sandbox: Some(self.sandbox),
+            task: self.task,
+            group: None,
+        })
+    }
+}
+
+impl GroupRecord {
+    fn in_force(self) -> Option<RevocationInForce> {
+        let revocation = Revocation { time: self.time, why: self.why? };
+        let (id, group) = (self.id, Some(self.group));
+        Some(RevocationInForce { id, revocation, until: None, sandbox: None, task: None, group })
     }
 }

@@ -48,6 +48,8 @@ struct Queue {
     lines: Vec<Event>,
     floods: Floods,
     closed: bool,
+    replica: Option<Arc<str>>,
+    policy_version: Option<Arc<str>>,
 }
 
 impl Audit {
@@ -57,7 +59,13 @@ impl Audit {
         when_unwritable: WhenUnwritable,
         observers: Vec<Observer>,
     ) -> std::io::Result<Self> {
-        let queue = Queue { lines: Vec::new(), floods: Floods::new(Instant::now()), closed: false };
+        let queue = Queue {
+            lines: Vec::new(),
+            floods: Floods::new(Instant::now()),
+            closed: false,
+            replica: None,
+            policy_version: None,
+        };
         let shared = Arc::new(Shared {
             queue: Mutex::new(queue),
             wake: Condvar::new(),
@@ -87,6 +95,16 @@ impl Audit {
         let (subscriber, subscription) = Subscription::new(wants);
         self.0.subscribers.lock().push(subscriber);
         subscription
+    }
+
+    /// Names this process in each line from now on.
+    pub fn set_replica(&self, name: Arc<str>) {
+        self.0.queue.lock().replica = Some(name);
+    }
+
+    /// Sets the version for the lines that name none, from now on.
+    pub fn set_policy_version(&self, version: Arc<str>) {
+        self.0.queue.lock().policy_version = Some(version);
     }
 
     /// Adds an event to the trail.
@@ -119,8 +137,10 @@ impl Audit {
 }
 
 impl Shared {
-    fn enqueue(&self, event: Event) {
+    fn enqueue(&self, mut event: Event) {
         let mut queue = self.queue.lock();
+        event.replica = queue.replica.clone();
+        event.policy_version = event.policy_version.or_else(|| queue.policy_version.clone());
         let Some(line) = queue.floods.sift(event) else { return };
         queue.lines.push(line);
         match queue.lines.len() {

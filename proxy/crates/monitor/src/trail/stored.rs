@@ -34,6 +34,8 @@ impl StoredEvent {
             task: fields.get("task")?,
             sandbox: fields.get("sandbox")?,
             tool: fields.get("tool")?,
+            params: fields.known("params").unwrap_or_default(),
+            labels: fields.known("labels").unwrap_or_default(),
             trace: Trace { trace_id: fields.get("trace_id")?, step: fields.get("step")? },
             client: fields.known("client"),
             actor: fields.get("actor")?,
@@ -66,6 +68,8 @@ impl StoredEvent {
             bytes_down: fields.get("bytes_down")?,
             duration_ms: fields.get("duration_ms")?,
             count: fields.get("count")?,
+            replica: fields.get("replica")?,
+            policy_version: fields.get("policy_version")?,
         };
         Ok(Self { event, fields })
     }

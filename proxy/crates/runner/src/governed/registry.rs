@@ -61,6 +61,11 @@ impl GovernedRegistry {
         folder: Option<PathBuf>,
         actor: Arc<str>,
     ) -> Result<Arc<Governed>, Problem> {
+        if self.engine.with_policy(|policy| policy.task(task).is_some_and(|it| it.has_params())) {
+            return Err(Problem::bad_request(format!(
+                "task {task} has `params`; run its tools with `lazaret mcp --param` or `run --param`"
+            )));
+        }
         if self.engine.task(task).is_none_or(|task| task.tools().is_empty()) {
             return Err(Problem::bad_request(format!("task {task} has no `tools` to run")));
         }

@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use lazaret_monitor::{Event, EventId};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::granted::GrantedRules;
 use self::offers::Offers;
 use self::waiting::Waiting;
+use super::Budget;
 use crate::identity::SandboxId;
 use crate::snapshot::Snapshot;
 
@@ -20,7 +21,7 @@ use crate::snapshot::Snapshot;
 const MAX_QUERY: usize = 2048;
 
 /// Something that a person can let through.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Question {
     /// The request's id, as in the audit trail.
     pub id: String,
@@ -48,7 +49,7 @@ pub struct Question {
 }
 
 /// A person's decision.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
     /// Lets this held request through.
     Once,
@@ -61,7 +62,7 @@ pub enum Answer {
 }
 
 /// Why an answer changed nothing.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum AnswerError {
     /// No question has this id.
     #[error("no request with this id is waiting: it may have ended, or been answered")]
@@ -71,7 +72,7 @@ pub enum AnswerError {
     Unfit(String),
 }
 
-/// One sandbox's questions and answers. They live in this process, and end with it.
+/// One sandbox's questions and answers. The questions live in this process, and end with it.
 #[derive(Default)]
 pub(crate) struct Approvals {
     pub(crate) waiting: Waiting,
@@ -92,11 +93,11 @@ impl Approvals {
     /// Returns the question that the answer settled, if it is one of this sandbox's.
     pub(crate) fn answer(
         &self,
-        snapshot: &Snapshot,
+        (snapshot, budget): (&Snapshot, &Budget),
         id: EventId,
         answer: &Answer,
     ) -> Result<Option<Question>, AnswerError> {
-        match self.waiting.answer(id, answer)? {
+        match self.waiting.answer(id, answer, budget)? {
             None => self.offers.answer((snapshot, &self.granted), id, answer),
             settled => Ok(settled),
         }

@@ -9,6 +9,9 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::{Answer, AnswerError, Question};
+use crate::caller::Budget;
+use crate::caller::history::digest_of;
+use crate::caller::shared_usage::APPROVED;
 
 /// More than this, and nobody would read what they approve.
 const MAX_HELD: usize = 32;
@@ -45,6 +48,7 @@ impl Waiting {
         &self,
         id: EventId,
         answer: &Answer,
+        budget: &Budget,
     ) -> Result<Option<Question>, AnswerError> {
         let mut state = self.0.lock();
         let State { held, approved } = &mut *state;
@@ -56,6 +60,11 @@ impl Waiting {
         let settled = held.remove(index);
         let _ = settled.is_approved.send(*answer != Answer::Deny);
         if *answer == Answer::ForSandbox {
+            for ((scope, rule), shared) in
+                settled.askers.iter().zip(budget.shared_usage.iter().cycle())
+            {
+                shared.add_mark(APPROVED, &digest_of(scope, rule));
+            }
             approved.extend(settled.askers);
             for other in held.extract_if(.., |other| other.is_covered_by(approved)) {
                 let _ = other.is_approved.send(true);
@@ -69,10 +78,14 @@ impl Waiting {
         &self,
         (id, question): (EventId, Question),
         askers: Vec<Asker>,
-        is_approved: oneshot::Sender<bool>,
+        (is_approved, budget): (oneshot::Sender<bool>, &Budget),
     ) -> Result<Option<Asked<'_>>, Refusal> {
         let request = WaitingRequest { id, question, askers, is_approved };
         let mut state = self.0.lock();
+        let was_approved_elsewhere = |(scope, rule): &&Asker| {
+            budget.shared_usage.iter().any(|it| it.has_mark(APPROVED, &digest_of(scope, rule)))
+        };
+        state.approved.extend(request.askers.iter().filter(was_approved_elsewhere).cloned());
         if request.is_covered_by(&state.approved) {
             return Ok(None);
         }

@@ -7,7 +7,7 @@ use lazaret_protocols::model::{Call, Price, Reading, Usage};
 use lazaret_protocols::shown;
 use lazaret_rules::{Limits, Money, Prices, Refusal};
 
-use crate::caller::{Amount, Caller, Exhausted};
+use crate::caller::{Amount, Budget, Caller, Exhausted, Shares};
 use crate::exchange::Exchange;
 use crate::snapshot::Snapshot;
 
@@ -21,8 +21,9 @@ const MAX_OUTPUT: u64 = 1_000_000;
 pub(super) struct Charge {
     sandbox: Arc<Caller>,
     prices: Arc<Prices>,
-    /// For each of the sandbox's budgets. It is empty if nothing is limited.
+    /// For each of its [`budgets`]. It is empty if nothing is limited.
     limits: Vec<Limits>,
+    shares: Option<Arc<Shares>>,
     reserved: Vec<Amount>,
     models: Vec<String>,
     has_any_fallback: bool,
@@ -50,8 +51,10 @@ impl Charge {
         model: Option<&str>,
     ) -> Result<Self, Refusal> {
         let sandbox = exchange.sandbox().clone();
+        let task = &snapshot.grant(sandbox.scope())?.task;
         Ok(Self {
-            prices: snapshot.grant(sandbox.scope())?.task.prices().clone(),
+            prices: task.prices().clone(),
+            shares: sandbox.account.shares(task),
             limits: Vec::new(),
             reserved: Vec::new(),
             models: model.into_iter().map(Into::into).collect(),
@@ -73,14 +76,15 @@ impl Charge {
         let (own, outer) =
             (&snapshot.grant(sandbox.scope())?.task, &snapshot.grant(sandbox.task())?.task);
         let limits = sandbox.tool.iter().map(|_| own.limits()).chain([outer.limits()]);
-        charge.limits = limits.filter(|_| own.limits().counts_tokens()).cloned().collect();
+        let limits = limits.chain(counting(&charge.shares).map(|(_, limits)| limits));
+        charge.limits = limits.filter(|_| own.counts_tokens()).cloned().collect();
         (charge.models, charge.tier) = (call.models.clone(), call.tier.clone());
         charge.has_any_fallback = call.has_any_fallback;
         charge.bound.input = MAX_INPUT.min(size as u64);
         let for_all = |tokens: u64| tokens.saturating_mul(call.answers.max(1));
         charge.bound.output =
             call.max_output.unwrap_or(for_all(USUAL_MAX_OUTPUT)).min(for_all(MAX_OUTPUT));
-        for (budget, limits) in sandbox.budgets().zip(&charge.limits) {
+        for (budget, limits) in budgets(sandbox, &charge.shares).zip(&charge.limits) {
             budget.check_spending(limits).map_err(|exhausted| refuse(exchange, exhausted))?;
         }
         Ok(charge)
@@ -92,7 +96,7 @@ impl Charge {
 
     pub(super) async fn reserve(&mut self, exchange: &Exchange) -> Result<(), Refusal> {
         let most = self.amount(&self.bound, None).0;
-        for (budget, limits) in self.sandbox.budgets().zip(&self.limits) {
+        for (budget, limits) in budgets(&self.sandbox, &self.shares).zip(&self.limits) {
             let reserved = budget.reserve(most, limits).await;
             self.reserved.push(reserved.map_err(|exhausted| refuse(exchange, exhausted))?);
         }
@@ -120,7 +124,7 @@ impl Charge {
     }
 
     pub(super) fn settle(self, amount: Amount) {
-        self.sandbox.budgets().for_each(|budget| budget.spend(amount));
+        budgets(&self.sandbox, &self.shares).for_each(|budget| budget.spend(amount));
     }
 
     fn estimate(&self, reported: Option<Usage>, end: End) -> Usage {
@@ -152,8 +156,22 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.sandbox.budgets().zip(&self.reserved).for_each(|(budget, it)| budget.release(*it));
+        budgets(&self.sandbox, &self.shares)
+            .zip(&self.reserved)
+            .for_each(|(budget, it)| budget.release(*it));
     }
+}
+
+/// The sandbox's own, and then those that it shares.
+fn budgets<'a>(
+    sandbox: &'a Caller,
+    shares: &'a Option<Arc<Shares>>,
+) -> impl Iterator<Item = &'a Budget> {
+    sandbox.budgets().chain(counting(shares).map(|(budget, _)| budget))
+}
+
+fn counting(shares: &Option<Arc<Shares>>) -> impl Iterator<Item = (&Budget, &Limits)> {
+    shares.iter().flat_map(|shares| shares.iter()).filter(|(_, limits)| limits.counts_tokens())
 }
 
 fn refuse(exchange: &Exchange, Exhausted { limit, refusal, is_news }: Exhausted) -> Refusal {

@@ -39,6 +39,7 @@ impl Case<'_> {
         }
         let allowed = self.grant.task.lookup(cause, (to, target), all, &body)?;
         let (account, keyring) = (&self.exchange.sandbox().account, &self.grant.keyring);
+        keyring.load_for(&allowed).await;
         let send = async {
             keyring.inspect(&allowed)?;
             let method = allowed.request().method().clone();

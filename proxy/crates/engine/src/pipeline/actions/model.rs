@@ -130,7 +130,7 @@ fn read_prompt(
     let body = body.map_err(unreadable)?;
     let call = request.show(&body, |message| task.read_call(endpoint, message))?;
     let (size, mut edit) = (body.len(), None);
-    if call.omits_usage && task.limits().counts_tokens() {
+    if call.omits_usage && task.counts_tokens() {
         let (place, text) = model::asking_for_usage(&body).map_err(unreadable)?;
         let decoded = if let Cow::Owned(decoded) = body { Some(decoded) } else { None };
         edit = Some(Splice { decoded, place, text });

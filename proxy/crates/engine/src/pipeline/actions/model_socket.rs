@@ -172,7 +172,7 @@ impl ModelSocket {
     }
 
     async fn admit(&self, text: &[u8], line: &mut Event) -> Result<(), Refusal> {
-        let snapshot = self.policy.load_full();
+        let snapshot = self.exchange.sandbox().snapshot(&self.policy);
         let task = &snapshot.grant(self.exchange.sandbox().scope())?.task;
         if !task.guards_models() {
             return Ok(());
@@ -180,7 +180,7 @@ impl ModelSocket {
         let call = model::read_socket_message(&self.endpoint, text)
             .map_err(|cause| task.unreadable_call(&cause))?;
         let call = call.unwrap_or(Call { is_side_message: true, ..Call::default() });
-        let is_limited = task.limits().counts_tokens();
+        let is_limited = task.counts_tokens();
         note_call(&call, line);
         // A side message names no model, but one that steers may be billed.
         task.check_call(&call, !call.is_side_message || is_limited && call.uncountable.is_some())?;

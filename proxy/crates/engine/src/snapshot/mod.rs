@@ -1,6 +1,9 @@
 //! One policy, with the secrets and the network settings that belong to it.
 
+mod instances;
+
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Deref;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -10,6 +13,8 @@ use lazaret_rules::{Policy, Refusal, Task, UpstreamProxy};
 use lazaret_vault::{Keyring, SourceError, Vault, read_once};
 use zeroize::Zeroizing;
 
+pub(crate) use self::instances::LastInstance;
+use self::instances::{Idleness, Instances};
 use crate::environment::optional_variable;
 use crate::identity::{StateKey, unauthenticated};
 
@@ -50,7 +55,8 @@ impl Plan {
 
     /// Also serves the tools of its tasks, for a process that will start them.
     pub fn with_tools(mut self) -> Self {
-        let tools = self.tasks.iter().flat_map(|task| task.tools());
+        let tools =
+            self.tasks.iter().filter(|task| !task.has_params()).flat_map(|task| task.tools());
         let tasks: Vec<_> = tools.map(|tool| tool.task().clone()).collect();
         self.tasks.extend(tasks);
         self
@@ -63,13 +69,34 @@ pub(crate) type CurrentPolicy = Arc<ArcSwap<Snapshot>>;
 /// Never changed: a request reads one from start to end, and a reload makes another.
 pub(crate) struct Snapshot {
     grants: HashMap<Arc<str>, Grant>,
+    /// The tasks with `params`. A request of one reads the instance for its values instead.
+    templates: HashMap<Arc<str>, Grant>,
+    instances: Instances,
+    /// Of an instance: why it has no grant.
+    fault: Option<Refusal>,
+    idleness: Idleness,
+    /// Whether [`Grant::needs_answers`] holds for any task or tool.
+    pub(crate) needs_answers: bool,
+    common: Arc<Common>,
+}
+
+/// What a snapshot shares with its instances.
+pub(crate) struct Common {
     pub(crate) vault: Vault,
     pub(crate) judges: Judges,
     pub(crate) net: Arc<Net>,
     pub(crate) client: Client,
     pub(crate) policy: Policy,
-    /// Whether [`Grant::needs_answers`] holds for any task or tool.
-    pub(crate) needs_answers: bool,
+    pub(crate) version: Arc<str>,
+    placeholder_key: Zeroizing<[u8; 32]>,
+}
+
+impl Deref for Snapshot {
+    type Target = Common;
+
+    fn deref(&self) -> &Common {
+        &self.common
+    }
 }
 
 /// What one task, or one tool, is given.
@@ -81,7 +108,7 @@ pub(crate) struct Grant {
 impl Grant {
     /// Whether some answers must be read though their client has left, to count or to capture them.
     pub(crate) fn needs_answers(&self) -> bool {
-        self.task.limits().counts_tokens() || self.keyring.has_captures()
+        self.task.counts_tokens() || self.keyring.has_captures()
     }
 
     /// The variables of its optional secrets, and whether each is set.
@@ -116,20 +143,22 @@ impl Snapshot {
             judges.close().await;
         }
         let vault = vault?;
-        let grants = plan.tasks.into_iter().filter_map(|task| {
-            let keyring = vault.keyring(task.name())?.clone();
-            Some((task.name().clone(), Grant { task, keyring }))
-        });
-        let grants: HashMap<_, _> = grants.collect();
-        Ok(Self {
-            needs_answers: grants.values().any(Grant::needs_answers),
-            grants,
-            vault,
-            judges,
-            net,
-            client,
-            policy: plan.policy,
-        })
+        let grants = plan
+            .tasks
+            .into_iter()
+            .filter_map(|task| Some(Grant { keyring: vault.keyring(task.name())?.clone(), task }));
+        let (templates, grants): (Vec<_>, Vec<_>) = grants.partition(|it| it.task.has_params());
+        let (version, policy) = (plan.policy.version().into(), plan.policy);
+        let placeholder_key = Zeroizing::new(*key.for_placeholders());
+        let common = Common { vault, judges, net, client, policy, version, placeholder_key };
+        Ok(Self { templates: by_name(templates), ..Self::of(grants, Arc::new(common)) })
+    }
+
+    fn of(grants: impl IntoIterator<Item = Grant>, common: Arc<Common>) -> Self {
+        let (grants, (templates, instances, fault, idleness)) =
+            (by_name(grants), Default::default());
+        let needs_answers = grants.values().any(Grant::needs_answers);
+        Self { grants, templates, instances, fault, idleness, needs_answers, common }
     }
 
     /// Gives back the leases of its secrets and of its judges' keys.
@@ -137,16 +166,34 @@ impl Snapshot {
         tokio::join!(self.vault.close(), self.judges.close());
     }
 
+    /// Whether both come from one load of the policy.
+    pub(crate) fn is_same_policy(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.common, &other.common)
+    }
+
     pub(crate) fn grants(&self) -> impl Iterator<Item = &Grant> {
-        self.grants.values()
+        self.grants.values().chain(self.templates.values())
+    }
+
+    /// A task as it is written, for what no parameter can change.
+    pub(crate) fn written(&self, task: &str) -> Result<&Arc<Task>, Refusal> {
+        self.templates.get(task).map_or_else(|| self.grant(task), Ok).map(|grant| &grant.task)
     }
 
     /// The rules and the secrets of a task, or of a tool as `TASK/TOOL`.
     pub(crate) fn grant(&self, scope: &str) -> Result<&Grant, Refusal> {
-        self.grants
-            .get(scope)
-            .ok_or_else(|| unauthenticated(format!("the policy has no task {scope}")))
+        self.grants.get(scope).ok_or_else(|| match &self.fault {
+            Some(fault) => fault.clone(),
+            None if self.templates.contains_key(scope) => {
+                unauthenticated(format!("task {scope} has `params`, and the sandbox has no values"))
+            }
+            None => unauthenticated(format!("the policy has no task {scope}")),
+        })
     }
+}
+
+fn by_name(grants: impl IntoIterator<Item = Grant>) -> HashMap<Arc<str>, Grant> {
+    grants.into_iter().map(|grant| (grant.task.name().clone(), grant)).collect()
 }
 
 async fn open_net(plan: &Plan, own: Arc<OwnAddresses>) -> Result<Net, SetupError> {
