@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
+use anyhow::anyhow;
+use lazaret_engine::Attributes;
 use lazaret_monitor::Trace;
+use lazaret_rules::KeyValues;
 use lazaret_runner::{POLICY_NAMES, StateFolder, default_policy};
 
 use crate::admin::ConsoleFlags;
@@ -35,6 +38,9 @@ pub(crate) struct SandboxFlags {
     #[arg(long, value_name = "NAME", display_order = 0)]
     pub(crate) task: Option<String>,
 
+    #[command(flatten)]
+    pub(crate) params: ParamFlags,
+
     /// Discard the sandbox's HOME from earlier runs
     #[arg(long)]
     pub(crate) fresh: bool,
@@ -55,6 +61,38 @@ pub(crate) struct SandboxFlags {
 
     #[command(flatten)]
     pub(crate) trail: TrailFlags,
+}
+
+/// The values of a task's `params`.
+#[derive(clap::Args, Clone)]
+pub(crate) struct ParamFlags {
+    /// The value of one of the task's `params`; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", display_order = 0)]
+    param: Vec<String>,
+}
+
+/// What the sandboxes of a gateway are given, beside their task.
+#[derive(clap::Args, Clone)]
+pub(crate) struct AttributeFlags {
+    #[command(flatten)]
+    params: ParamFlags,
+
+    /// A label, by which the sandbox and its audit lines can be found; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    label: Vec<String>,
+}
+
+impl ParamFlags {
+    pub(crate) fn values(&self) -> anyhow::Result<KeyValues> {
+        KeyValues::parse(&self.param).map_err(|why| anyhow!("--param: {why}"))
+    }
+}
+
+impl AttributeFlags {
+    pub(crate) fn values(&self) -> anyhow::Result<Attributes> {
+        let labels = KeyValues::parse(&self.label).map_err(|why| anyhow!("--label: {why}"))?;
+        Ok(Attributes { params: self.params.values()?, labels })
+    }
 }
 
 /// The state folder, for a command that reads no policy.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use lazaret_admin::ProcessStatus;
 use lazaret_ca::Authority;
 use lazaret_engine::{Engine, Plan, Settings};
 use lazaret_monitor::{Observer, Trace};
@@ -35,6 +36,7 @@ pub(crate) struct LocalSession<'a> {
     /// Set for a policy that is trusted by its content.
     exposure: Option<Exposure>,
     agent: Option<(AgentOptions, AgentRoutes)>,
+    pub(crate) status: Arc<ProcessStatus>,
 }
 
 impl<'a> LocalSession<'a> {
@@ -65,6 +67,7 @@ impl<'a> LocalSession<'a> {
             restrictions,
             exposure,
             agent: None,
+            status: Arc::default(),
         })
     }
 
@@ -89,6 +92,7 @@ impl<'a> LocalSession<'a> {
             restrictions,
             exposure,
             agent: Some(agent),
+            status: Arc::default(),
         })
     }
 
@@ -116,10 +120,13 @@ impl<'a> LocalSession<'a> {
             restrictions,
             exposure,
             agent,
+            status,
         } = self;
         let (options, routes) = agent.unzip();
         let owner = options.as_ref().map_or(&working_folder, |options| &options.top);
-        let home = Arc::new(Home::open(&state, task.name(), owner, flags.fresh)?);
+        // One customer's files must not wait in HOME for the next.
+        let name = format!("{} {}", task.name(), task.param_values());
+        let home = Arc::new(Home::open(&state, name.trim_end(), owner, flags.fresh)?);
         // A named file may lie in the sandbox's view, where a rotated one would lose its cover.
         let rotates = flags.shared.audit.is_none();
         let (audit, mut exports) = flags.trail.open(&audit_path, rotates, observers)?;
@@ -135,7 +142,7 @@ impl<'a> LocalSession<'a> {
         let plan = Plan { tasks, policy, default_proxy: wiring::callers_proxy()? };
         let settings = Settings {
             authority,
-            key: keys::state_key(&state)?,
+            key: keys::state_key::load_or_make(&state)?,
             audit,
             explain_refusals: true,
             max_connections: wiring::claim_descriptors(),
@@ -146,8 +153,10 @@ impl<'a> LocalSession<'a> {
             let engine = Engine::start(plan, settings).await?;
             engine.warnings().iter().for_each(report::warning);
             exports.start(&engine);
+            let mut console = None;
             let outcome = async {
-                let _control = flags.console.open(&engine, &state, routes)?;
+                let (_control, opened) = flags.console.open(&engine, &state, routes, &status)?;
+                console = opened;
                 let sandbox = engine.admit(task.name())?.traced(trace(flags));
                 let launcher = Arc::new(Launcher { engine: engine.clone(), host });
                 work(Ready { launcher, sandbox, working_folder, home }).await
@@ -155,6 +164,9 @@ impl<'a> LocalSession<'a> {
             let outcome = outcome.await;
             engine.drain(GRACE).await;
             exports.finish().await;
+            if console.is_some() {
+                status.end().await;
+            }
             outcome
         });
         runtime.shutdown_background();

@@ -3,7 +3,7 @@ info:
   title: Lazaret admin API
   version: "1"
   description: >-
-    Operates one Lazaret process. On TCP every call needs the admin token, or a principal's; on a Unix socket the file's mode decides.
+    Operates one Lazaret process, and the replicas that share its Valkey. On TCP every call needs the admin token, or a principal's; on a Unix socket the file's mode decides.
     A listener's own copy of this document lists only the operations that it serves.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 security: [token: []]
@@ -37,10 +37,13 @@ paths:
   /v1/sandboxes:
     get:
       operationId: listSandboxes
-      summary: The sandboxes that this process has created or served
+      summary: The sandboxes that any replica has created or served, and that have neither expired nor been deleted
       parameters:
         - {name: task, in: query, schema: {type: string}}
-        - {name: order, in: query, schema: {type: string, enum: [id, recent], default: id}}
+        - $ref: "#/components/parameters/Param"
+        - $ref: "#/components/parameters/Label"
+        - {name: search, in: query, description: "Words that must all stand in its id, task, values or caller", schema: {type: string}}
+        - {name: order, in: query, description: "`trouble` puts alerts and refusals first", schema: {type: string, enum: [id, recent, trouble], default: id}}
         - {name: after, in: query, description: The last id of the page before, schema: {$ref: "#/components/schemas/SandboxId"}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 5000, default: 500}}
       responses:
@@ -58,6 +61,11 @@ paths:
     post:
       operationId: createSandbox
       summary: Make a sandbox's identity, and return its environment
+      parameters:
+        - name: Idempotency-Key
+          in: header
+          description: While the sandbox that this caller made with this key lives, that is returned again.
+          schema: {type: string, minLength: 1, maxLength: 255}
       requestBody:
         content:
           application/json:
@@ -66,6 +74,8 @@ paths:
               additionalProperties: false
               properties:
                 task: {type: [string, "null"], description: May be left out where the policy has one task}
+                params: {$ref: "#/components/schemas/GivenValues"}
+                labels: {$ref: "#/components/schemas/GivenValues"}
                 ttl: {type: [string, "null"], default: 12h, description: How long its token works}
                 proxy: {type: [string, "null"], minLength: 1, description: "The gateway's URL, as the sandbox reaches it"}
                 ca_path: {type: [string, "null"], minLength: 1, maxLength: 4096, description: Where the sandbox will find what /v1/ca returns}
@@ -76,13 +86,19 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [id, task, expires, ca_path, env]
+                required: [id, task, params, labels, expires, ca_path, env, revoked, shared]
                 properties:
                   id: {$ref: "#/components/schemas/SandboxId"}
                   task: {type: string}
+                  params: {$ref: "#/components/schemas/Values"}
+                  labels: {$ref: "#/components/schemas/Values"}
+                  revoked: {$ref: "#/components/schemas/Revocation"}
+                  shared: {$ref: "#/components/schemas/Shared"}
                   expires: {type: string, format: date-time}
                   ca_path: {type: string}
                   env: {type: object, additionalProperties: {type: string}}
+        "409": {$ref: "#/components/responses/Problem", description: "The key was used with another task, or other params, labels or ttl."}
+        "503": {$ref: "#/components/responses/Problem", description: "There is no room, or Valkey cannot say whether the key has been used."}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sandboxes/{id}:
@@ -92,6 +108,25 @@ paths:
       parameters: [$ref: "#/components/parameters/SandboxId"]
       responses:
         "200": {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteSandbox
+      summary: End a sandbox for good, and free what it takes
+      description: The id need not have been seen yet, and the call can be repeated.
+      parameters: [$ref: "#/components/parameters/SandboxId"]
+      responses:
+        "200":
+          description: Its token is refused from now on
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, known, shared]
+                properties:
+                  id: {$ref: "#/components/schemas/SandboxId"}
+                  known: {type: boolean, description: Whether it was listed}
+                  shared: {$ref: "#/components/schemas/Shared"}
+        "409": {$ref: "#/components/responses/Problem", description: It has no token.}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sandboxes/{id}/revoke:
@@ -119,6 +154,62 @@ paths:
       parameters: [$ref: "#/components/parameters/SandboxId"]
       responses:
         "200": {$ref: "#/components/responses/Standing"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/revocations:
+    get:
+      operationId: listRevocations
+      summary: The revocations in force, of single sandboxes and of groups
+      parameters:
+        - {name: order, in: query, schema: {type: string, enum: [id, recent], default: id}}
+        - {name: after, in: query, description: The last id of the page before, schema: {$ref: "#/components/schemas/SandboxId"}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 5000, default: 500}}
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [total, revocations]
+                properties:
+                  total: {type: integer, description: On all pages}
+                  revocations: {type: array, items: {$ref: "#/components/schemas/RevocationInForce"}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: revokeGroup
+      summary: Revoke every sandbox that has all of these values, seen or not, until that is lifted
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                params: {$ref: "#/components/schemas/GivenValues"}
+                labels: {$ref: "#/components/schemas/GivenValues"}
+                why: {type: [string, "null"], description: For the audit trail. No sandbox sees it.}
+      responses:
+        "201": {description: The revocation. The same values give the same id., content: {application/json: {schema: {$ref: "#/components/schemas/RevocationInForce"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/revocations/{id}:
+    delete:
+      operationId: liftRevocation
+      summary: Lift a revocation
+      parameters: [$ref: "#/components/parameters/SandboxId"]
+      responses:
+        "200":
+          description: It holds no more
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, shared]
+                properties:
+                  id: {$ref: "#/components/schemas/SandboxId"}
+                  shared: {$ref: "#/components/schemas/Shared"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/governed:
@@ -203,7 +294,7 @@ paths:
   /v1/questions:
     get:
       operationId: listQuestions
-      summary: Requests that wait for a person, then refused ones that can be granted
+      summary: Requests that wait for a person at any replica, then refused ones that can be granted
       responses:
         "200":
           description: The first 200, the oldest of each sort first
@@ -242,6 +333,7 @@ paths:
       responses:
         "200": {description: The question that was settled, content: {application/json: {schema: {$ref: "#/components/schemas/Question"}}}}
         "422": {$ref: "#/components/responses/Problem", description: The question cannot be answered in this way.}
+        "503": {$ref: "#/components/responses/Problem", description: The replica that has the request has not confirmed the answer.}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/user-policy/reload:
@@ -261,6 +353,8 @@ paths:
       parameters:
         - {name: sandbox, in: query, schema: {$ref: "#/components/schemas/SandboxId"}}
         - {name: task, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/Param"
+        - $ref: "#/components/parameters/Label"
         - {name: kind, in: query, explode: false, schema: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Kind"}}}
         - {name: verdict, in: query, schema: {type: string, enum: [allow, deny]}}
         - {name: search, in: query, description: "Words that must all stand in the line, in any letter case", schema: {type: string}}
@@ -273,11 +367,12 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [events, next, missed]
+                required: [events, next, missed, forgotten]
                 properties:
                   events: {type: array, items: {$ref: "#/components/schemas/Event"}}
                   next: {type: integer}
                   missed: {type: integer, description: Lines that came too fast to be kept in memory. The trail has them.}
+                  forgotten: {type: integer, description: Lines that have made room for later ones}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/traffic:
@@ -321,6 +416,8 @@ components:
 
   parameters:
     SandboxId: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/SandboxId"}}
+    Param: {name: param, in: query, description: "NAME=VALUE, for each value that must be there", schema: {type: array, items: {type: string}}}
+    Label: {name: label, in: query, description: "NAME=VALUE, for each label that must be there", schema: {type: array, items: {type: string}}}
 
   responses:
     Problem:
@@ -347,11 +444,14 @@ components:
             properties:
               id: {$ref: "#/components/schemas/SandboxId"}
               revoked: {$ref: "#/components/schemas/Revocation"}
-              known: {type: boolean, description: Whether this process has created or served it}
-              shared: {type: [boolean, "null"], description: Whether Valkey has the change yet; null where none is used}
+              known: {type: boolean, description: Whether any replica has created or served it}
+              shared: {$ref: "#/components/schemas/Shared"}
 
   schemas:
     SandboxId: {type: string, pattern: "^[0-9a-hjkmnp-tv-z]{16}$", description: The sandbox's LAZARET_SANDBOX}
+    Shared: {type: [boolean, "null"], description: Whether Valkey has the change yet; null where none is used}
+    Values: {type: object, additionalProperties: {type: string}}
+    GivenValues: {type: [object, "null"], maxProperties: 16, additionalProperties: {type: [string, integer]}}
     Kind: {type: string, enum: [request, open, connect, dns, exec, limit, alert, admin]}
 
     Policy:
@@ -363,12 +463,22 @@ components:
 
     Status:
       type: object
-      required: [version, time, policy, unready, sandboxes, revoked, connections, open, valkey_up, actor, may]
+      required: [version, time, policy, policy_stale, unready, ended, sandboxes, revoked, connections, open, valkey_up, replica, replicas, actor, may]
       properties:
         version: {type: string, description: Lazaret's own}
         time: {type: string, format: date-time}
         policy: {$ref: "#/components/schemas/Policy"}
         unready: {type: [string, "null"], description: Why it should be sent no new traffic}
+        policy_stale: {type: boolean, description: Whether the last reload failed}
+        ended: {type: [object, "null"], description: Set once the command of a run has ended, properties: {exit: {type: [integer, "null"]}}}
+        replica: {type: [string, "null"], description: This gateway's name}
+        replicas:
+          type: array
+          description: Those that share its Valkey and are alive, itself included
+          items:
+            type: object
+            required: [name, version, policy_version]
+            properties: {name: {type: string}, version: {type: string}, policy_version: {type: string}}
         sandboxes: {type: integer}
         revoked: {type: integer}
         connections: {type: integer}
@@ -392,12 +502,31 @@ components:
         time: {type: string, format: date-time}
         why: {type: string}
 
+    RevocationInForce:
+      type: object
+      required: [id, time, why, until]
+      properties:
+        id: {$ref: "#/components/schemas/SandboxId", description: "The sandbox's id, or one that stands for the group"}
+        time: {type: string, format: date-time}
+        why: {type: string}
+        until: {type: [string, "null"], format: date-time, description: When it ends by itself}
+        sandbox: {$ref: "#/components/schemas/SandboxId", description: Set if it is of one sandbox}
+        task: {type: string, description: "That sandbox's, if it is known"}
+        params: {$ref: "#/components/schemas/Values"}
+        labels: {$ref: "#/components/schemas/Values"}
+        tasks: {type: array, items: {type: string}, description: "The only tasks that it reaches, if its maker is limited to some"}
+        sandboxes: {type: integer, description: "When it is made: how many listed sandboxes it reaches"}
+        shared: {$ref: "#/components/schemas/Shared"}
+
     Sandbox:
       type: object
-      required: [id, task, identity, expires, last_seen, connections, open, requests, uploaded, upload_limit, tokens, token_limit, cost_usd, spend_limit_usd, revoked]
+      required: [id, task, params, labels, created, refused, alerts, identity, expires, last_seen, connections, open, requests, uploaded, upload_limit, tokens, token_limit, cost_usd, spend_limit_usd, revoked]
       properties:
         id: {$ref: "#/components/schemas/SandboxId"}
         task: {type: string}
+        params: {$ref: "#/components/schemas/Values"}
+        labels: {$ref: "#/components/schemas/Values"}
+        created: {type: string, format: date-time, description: Or first seen}
         identity:
           type: object
           description: How it is recognised
@@ -411,9 +540,11 @@ components:
             pod: {type: [string, "null"]}
         expires: {type: [string, "null"], format: date-time}
         last_seen: {type: [string, "null"], format: date-time}
-        connections: {type: integer}
-        open: {type: integer}
-        requests: {type: integer, description: Admitted by this process}
+        connections: {type: integer, description: To this replica}
+        open: {type: integer, description: Requests and tunnels at this replica that have not ended}
+        requests: {type: integer, description: "Admitted, through all replicas"}
+        refused: {type: integer, description: Through all replicas}
+        alerts: {type: integer, description: "Those of the monitor and the limits that it has met, through all replicas"}
         uploaded: {type: integer, description: "Bytes, through all replicas"}
         upload_limit: {type: [integer, "null"]}
         tokens: {type: integer, description: "Of its calls to models, through all replicas"}
@@ -431,6 +562,8 @@ components:
         task: {type: string}
         sandbox: {$ref: "#/components/schemas/SandboxId"}
         tool: {type: [string, "null"]}
+        params: {$ref: "#/components/schemas/Values"}
+        labels: {$ref: "#/components/schemas/Values"}
         held: {type: boolean, description: "Whether the request waits. If not, it was refused, and the next can be allowed."}
         method: {type: string}
         url: {type: string, description: As the sandbox sent it. It is hostile text.}
@@ -458,4 +591,5 @@ components:
         path: {type: string}
         status: {type: integer}
         reason: {type: string}
+        rule_to_allow: {type: string, description: "For a request that only lacked a rule: the narrowest one. It is not in the trail."}
         detail: {type: string}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use lazaret_admin::{AdminAuth, Api, Issuer, Principals, ReloadOrder, Server};
+use lazaret_admin::{AdminAuth, Api, Issuer, Principals, ProcessStatus, ReloadOrder, Server};
 use lazaret_ca::ServerCertificate;
 use lazaret_engine::{Engine, ListenAddress, Listener};
 use tokio::sync::mpsc;
@@ -44,6 +44,7 @@ pub(crate) struct Gateway<'a> {
     /// Its own files that no sandbox may read.
     pub(crate) private: Vec<PathBuf>,
     pub(crate) principals: Principals,
+    pub(crate) status: Arc<ProcessStatus>,
 }
 
 /// The open sockets. Dropping it closes them.
@@ -76,8 +77,10 @@ impl AdminFlags {
         };
         let api = self.admin.as_ref().map(|address| {
             let (listener, auth) = self.listen(address, engine, &gateway)?;
-            let api =
-                Api::of(engine).with_history(engine).with_gateway(gateway.issuer(engine), orders);
+            let api = Api::of(engine)
+                .with_status(engine, gateway.status.clone())
+                .with_history(engine)
+                .with_gateway(gateway.issuer(engine), orders);
             #[cfg(target_os = "linux")]
             let api = registry.offer(api);
             anyhow::Ok(api.serve(listener, auth))

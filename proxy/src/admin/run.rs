@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::Context;
-use lazaret_admin::{AdminAuth, AdminToken, Api, ReloadOrder, Save, Server};
+use lazaret_admin::{AdminAuth, AdminToken, Api, ProcessStatus, ReloadOrder, Save, Server};
 use lazaret_engine::{Engine, ListenAddress, Listener};
 
 use super::control::Control;
@@ -22,20 +22,15 @@ pub(crate) struct ConsoleFlags {
 /// How an agent saves an answer, and where it takes orders to reload.
 pub(crate) type AgentRoutes = (Save, tokio::sync::mpsc::Sender<ReloadOrder>);
 
-/// Dropping it closes both.
-pub(crate) struct Opened {
-    _control: Option<Control>,
-    _console: Option<Server>,
-}
-
 impl ConsoleFlags {
-    /// Call it inside the runtime, before the sandbox starts.
+    /// Call it inside the runtime, before the sandbox starts. Each is closed when it is dropped.
     pub(crate) fn open(
         &self,
         engine: &Arc<Engine>,
         state: &StateFolder,
         agent: Option<AgentRoutes>,
-    ) -> anyhow::Result<Opened> {
+        status: &Arc<ProcessStatus>,
+    ) -> anyhow::Result<(Option<Control>, Option<Server>)> {
         let api = match agent {
             Some((save, orders)) => Api::of(engine).with_user_policy(engine, save, orders),
             None => Api::of(engine),
@@ -44,8 +39,11 @@ impl ConsoleFlags {
         let control = Control::serve(api.clone(), engine, state).inspect_err(|error| {
             tracing::warn!("`lazaret approve` will not find this run: {error:#}");
         });
-        let console = self.console.map(|port| console(api, engine, port)).transpose()?;
-        Ok(Opened { _control: control.ok(), _console: console })
+        let console = self
+            .console
+            .map(|port| console(api.with_status(engine, status.clone()), engine, port))
+            .transpose()?;
+        Ok((control.ok(), console))
     }
 }
 

@@ -10,9 +10,13 @@ use lazaret_ca::Scope;
 use lazaret_rules::parse_duration;
 
 use crate::flags::Shared;
-use crate::keys::{self, Keys, Pair, rotation};
+use crate::keys::{self, Keys, Pair, rotation, state_key};
 use crate::report;
 use lazaret_runner::StateFolder;
+
+const CA_OVERLAP: Duration = Duration::from_secs(24 * 3600);
+/// Only replicas need the new key, and Kubernetes hands them a changed Secret within minutes.
+const STATE_KEY_OVERLAP: Duration = Duration::from_secs(600);
 
 /// Make, show or rotate the gateway's keys
 #[derive(clap::Args)]
@@ -40,7 +44,7 @@ enum Action {
         #[command(flatten)]
         shared: Shared,
     },
-    /// Add a new CA to the bundle now, and sign with it after an overlap
+    /// Add a new CA to the bundle now, and sign with it after an overlap; or the same for the state key
     Rotate(Rotate),
 }
 
@@ -61,9 +65,13 @@ struct NewAuthority {
 
 #[derive(clap::Args)]
 struct Rotate {
-    /// How long the old CA goes on signing, so that sandboxes can get the new bundle
-    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = parse_duration)]
-    overlap: Duration,
+    /// Replace the key that signs tokens, and not the CA
+    #[arg(long, conflicts_with_all = ["cert", "permit", "permit_all"])]
+    state_key: bool,
+
+    /// How long the old one goes on signing, so that all can get the new one [default: 24h; for the state key, 10m]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    overlap: Option<Duration>,
 
     #[command(flatten)]
     new: NewAuthority,
@@ -72,11 +80,11 @@ struct Rotate {
     #[arg(long, conflicts_with_all = ["cert", "permit"])]
     permit_all: bool,
 
-    /// End the rotation now: sign with the new CA, and drop the old one from the bundle
+    /// End the rotation now: sign with the new one, and drop the old
     #[arg(long, conflicts_with_all = ["overlap", "cert", "permit", "permit_all", "cancel"])]
     finish: bool,
 
-    /// Drop a new CA that has not begun to sign
+    /// Drop a new one that has not begun to sign
     #[arg(long, conflicts_with_all = ["overlap", "cert", "permit", "permit_all"])]
     cancel: bool,
 
@@ -119,6 +127,9 @@ impl NewAuthority {
 impl Rotate {
     fn carry_out(&self, state: &StateFolder) -> anyhow::Result<String> {
         let inherited = keys::scopes(state)?;
+        if self.state_key {
+            return self.rotate_state_key(state);
+        }
         if self.finish {
             return rotation::finish(state).map(|()| "the new CA is now the only one".into());
         }
@@ -132,7 +143,7 @@ impl Rotate {
             }
             None => Pair::generate(&inherited)?,
         };
-        let from = Timestamp::now().checked_add(self.overlap).context("--overlap is too long")?;
+        let from = self.start_of_signing(CA_OVERLAP)?;
         let authority = pair.authority()?;
         ensure!(from.as_second() < authority.expires(), "the new CA would expire within --overlap");
         rotation::begin(state, &pair, from)?;
@@ -140,5 +151,25 @@ impl Rotate {
             "{} signs from {from:.0}; give sandboxes the new `lazaret ca show` before then",
             authority.name()
         ))
+    }
+
+    fn rotate_state_key(&self, state: &StateFolder) -> anyhow::Result<String> {
+        if self.finish {
+            state_key::finish(state)?;
+            return Ok("the new state key is now the only one, and the old one's tokens end".into());
+        }
+        if self.cancel {
+            return state_key::cancel(state).map(|()| "the new state key has been dropped".into());
+        }
+        let from = self.start_of_signing(STATE_KEY_OVERLAP)?;
+        state_key::begin(state, from)?;
+        Ok(format!(
+            "a new state key signs from {from:.0}; give every replica the new files before then, \
+             and add --finish once the old key's tokens have expired"
+        ))
+    }
+
+    fn start_of_signing(&self, usual: Duration) -> anyhow::Result<Timestamp> {
+        Timestamp::now().checked_add(self.overlap.unwrap_or(usual)).context("--overlap is too long")
     }
 }

@@ -3,10 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use lazaret_engine::{Environment, ProxyUrl, Terms, TimeToLive};
+use lazaret_engine::{Attributes, Environment, ProxyUrl, Terms, TimeToLive};
 use lazaret_rules::Policy;
 
-use crate::flags::Shared;
+use crate::flags::{AttributeFlags, Shared};
 use crate::keys::Keys;
 use crate::{gateway_variables, report, trusted};
 
@@ -16,6 +16,9 @@ pub(crate) struct Args {
     /// The sandbox's task; needed where the policy has several
     #[arg(long, value_name = "NAME")]
     task: Option<String>,
+
+    #[command(flatten)]
+    attributes: AttributeFlags,
 
     /// The gateway, as the sandbox reaches it
     #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:3128")]
@@ -54,7 +57,8 @@ enum Format {
 pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let file = trusted::policy_for_gateway(&args.shared)?;
     let policy = Policy::from_file(&file)?;
-    let task = policy.choose_task(args.task.as_deref())?;
+    let Attributes { params, labels } = args.attributes.values()?;
+    let task = &policy.choose_task(args.task.as_deref())?.with_params(&params)?;
     trusted::warn_unless_trusted(&args.shared, &file)?;
     let state = args.shared.state()?;
     let keys = Keys::load(&state)?;
@@ -72,7 +76,9 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
         None => gateway_variables::unset(task, &state),
     };
     let Environment { variables, .. } =
-        Environment::issue_without(&keys.state_key, task, &terms, |name| unset.contains(name));
+        Environment::issue_labelled(&keys.state_key, task, &terms, labels, |name| {
+            unset.contains(name)
+        });
     report::result(args.format.write(variables)?)?;
     Ok(ExitCode::SUCCESS)
 }

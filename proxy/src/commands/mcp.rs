@@ -24,7 +24,9 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     if mcp::is_offered_here() {
         return mcp::bridge().map(|()| ExitCode::SUCCESS);
     }
-    let session = LocalSession::new(&args.sandbox, &Additions::default(), &Adjustments::default())?;
+    let mut adjustments = Adjustments::default();
+    adjustments.params = args.sandbox.params.values()?;
+    let session = LocalSession::new(&args.sandbox, &Additions::default(), &adjustments)?;
     let tools = session.tools()?;
     crate::base_urls::check(&session.task, &tools, crate::base_urls::of)?;
     session.serve(tools, Vec::new(), async |ready| {

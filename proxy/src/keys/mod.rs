@@ -2,6 +2,7 @@
 
 mod pair;
 pub(crate) mod rotation;
+pub(crate) mod state_key;
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -32,6 +33,8 @@ pub(crate) struct Keys {
     pub(crate) anchors: String,
     /// When the next CA takes over.
     pub(crate) changes_at: Option<Timestamp>,
+    /// When the next state key does.
+    pub(crate) state_key_changes_at: Option<Timestamp>,
 }
 
 impl Keys {
@@ -56,8 +59,8 @@ impl Keys {
                 }
             }
         };
-        let state_key = read_state_key(&state.path().join(STATE_KEY))?;
-        Ok(Self { state_key, authority, anchors, changes_at })
+        let (state_key, state_key_changes_at) = state_key::load(state)?;
+        Ok(Self { state_key, authority, anchors, changes_at, state_key_changes_at })
     }
 
     /// Reads the keys, after making those that are not there yet.
@@ -73,7 +76,7 @@ impl Keys {
         if !has_authority(state) {
             store_authority(state, &Pair::generate(wanted)?)?;
         }
-        state_key(state)?;
+        state_key::load_or_make(state)?;
         if !wanted.is_empty() && scopes(state)? != Pair::generate(wanted)?.scopes()? {
             bail!(
                 "{} already has a CA, which is not limited to those names\n\
@@ -100,7 +103,11 @@ impl Keys {
 
     /// Every file that [`Self::load`] may read.
     pub(crate) fn files(state: &StateFolder) -> impl Iterator<Item = PathBuf> {
-        REQUIRED.into_iter().chain(rotation::FILES).map(|name| state.path().join(name))
+        REQUIRED
+            .into_iter()
+            .chain(rotation::FILES)
+            .chain(state_key::FILES)
+            .map(|name| state.path().join(name))
     }
 
     /// What a sandbox should trust: the gateway's authorities, and the public roots.
@@ -116,16 +123,6 @@ impl Keys {
         }
         Ok(path)
     }
-}
-
-/// The state key alone, made at first use. `run` needs no more: its CA lives in memory.
-pub(crate) fn state_key(state: &StateFolder) -> anyhow::Result<StateKey> {
-    let path = state.path().join(STATE_KEY);
-    if is_missing(&path) {
-        let text = Zeroizing::new(hex::encode(StateKey::generate().as_bytes()) + "\n");
-        state.write_once(STATE_KEY, text.as_bytes())?;
-    }
-    read_state_key(&path)
 }
 
 /// What the newest CA is limited to; nothing if it may sign for any host.
@@ -170,14 +167,6 @@ fn lock(state: &StateFolder) -> anyhow::Result<File> {
     let folder = state.make("")?;
     let lock = File::open(&folder).and_then(|folder| folder.lock().map(|()| folder));
     lock.with_context(|| format!("cannot lock {}", folder.display()))
-}
-
-fn read_state_key(path: &Path) -> anyhow::Result<StateKey> {
-    let mut bytes = Zeroizing::new([0; 32]);
-    if hex::decode_to_slice(read_text(path)?.trim(), &mut *bytes).is_err() {
-        bail!("{} is damaged: it must hold 64 hexadecimal digits", path.display());
-    }
-    Ok(StateKey::from_bytes(*bytes))
 }
 
 /// Reads a file of keys, however an editor saved it.

@@ -5,7 +5,9 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use anyhow::ensure;
-use lazaret_rules::{Clients, Policy, Rule, SecretSpec, Source, Task, Upstream, printable};
+use lazaret_rules::{
+    Clients, Policy, Rule, SecretSpec, Source, Task, Upstream, printable, with_param_names,
+};
 
 /// Presets and the `vault` block are repeated wherever they are used, so a page can outgrow its file.
 const MAX_PAGE_BYTES: usize = 4 << 20;
@@ -60,7 +62,9 @@ pub(crate) fn describe(policy: &Policy) -> anyhow::Result<String> {
 
 fn describe_task(page: &mut Page, task: &Task) {
     page.heading(format_args!("task {}", task.name()));
+    page.rows("takes", task.params());
     describe_access(page, task);
+    page.rows("limit", task.shared_limits().iter());
     page.rows("llm", task.llm());
     page.rows("push", task.push());
     page.rows("sets", task.env().iter().map(|(name, value)| format!("{name}={value}")));
@@ -160,7 +164,7 @@ impl Page {
         if self.is_full() {
             return;
         }
-        self.0 += &printable(&text.to_string());
+        self.0 += &printable(&with_param_names(&text.to_string()));
         self.0.push('\n');
     }
 

@@ -9,11 +9,15 @@ use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
+use lazaret_rules::KeyValues;
 use serde::de::DeserializeOwned;
 
 use crate::{Actor, Problem};
 
 const MAX_BODY: usize = 1024 * 1024;
+const MOST_WORDS: usize = 16;
+/// The names that a query may repeat.
+const LISTS: [&str; 2] = ["param", "label"];
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What a route's handler is given.
@@ -28,6 +32,7 @@ pub struct Call {
 pub(crate) struct Field {
     name: &'static str,
     pub(crate) text: Option<String>,
+    earlier: Vec<String>,
 }
 
 impl Call {
@@ -88,10 +93,10 @@ impl Call {
                 let known = names.join(", ");
                 return Err(Problem::bad_request(format!("`{name}` is not one of: {known}")));
             };
-            if field.text.is_some() {
+            if field.text.is_some() && !LISTS.contains(&field.name) {
                 return Err(Problem::bad_request(format!("`{name}` is given twice")));
             }
-            field.text = Some(value.trim().to_owned());
+            field.earlier.extend(field.text.replace(value.trim().to_owned()));
         }
         Ok(fields)
     }
@@ -99,11 +104,24 @@ impl Call {
 
 impl Field {
     pub(crate) fn new(name: &'static str, text: Option<String>) -> Self {
-        Self { name, text }
+        Self { name, text, earlier: Vec::new() }
     }
 
     pub(crate) fn parse<T: FromStr<Err: Display>>(&self) -> Result<Option<T>, Problem> {
         self.text.as_deref().map(str::parse).transpose().map_err(|why| self.invalid(why))
+    }
+
+    /// Each of its values as `NAME=VALUE`.
+    pub(crate) fn key_values(&self) -> Result<KeyValues, Problem> {
+        KeyValues::parse(self.earlier.iter().chain(&self.text)).map_err(|why| self.invalid(why))
+    }
+
+    /// In lower case.
+    pub(crate) fn words(&self) -> Result<Vec<String>, Problem> {
+        let words = self.text.iter().flat_map(|text| text.split_whitespace());
+        let words = Some(Vec::from_iter(words.map(str::to_lowercase)));
+        let words = words.filter(|words| words.len() <= MOST_WORDS);
+        words.ok_or_else(|| self.invalid(format_args!("at most {MOST_WORDS} words")))
     }
 
     /// A number from 1 to `most`.

@@ -28,6 +28,7 @@ const FILES: &[(&str, &str, &str)] = files! {
     "format.js": SCRIPT,
     "main.js": SCRIPT,
     "questions.js": SCRIPT,
+    "revocations.js": SCRIPT,
     "sandboxes.js": SCRIPT,
     "story.js": SCRIPT,
     "view.js": SCRIPT,

@@ -17,7 +17,7 @@ pub use api::Api;
 pub use auth::{Actor, AdminAuth, AdminToken, LoadedPrincipals, Principals};
 pub use call::Call;
 pub use reply::{Problem, Reply};
-pub use routes::{Issuer, ReloadOrder, Save, Saved, choose_task, choose_task_for};
+pub use routes::{Issuer, ProcessStatus, ReloadOrder, Save, Saved, choose_task, choose_task_for};
 pub use server::Server;
 
 /// The former name of [`AdminAuth`].

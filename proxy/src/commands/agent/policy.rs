@@ -61,7 +61,7 @@ impl Composer {
             name: name.into(),
             task,
             additions: flags.additions(),
-            adjustments: flags.adjustments(),
+            adjustments: flags.adjustments()?,
             gh_logins: None,
         };
         composer.find_logins()?;

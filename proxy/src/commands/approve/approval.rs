@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lazaret_admin::Saved;
-use lazaret_rules::printable;
+use lazaret_rules::{KeyValues, printable};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -22,6 +22,10 @@ pub(super) struct Approval {
     expires: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) can_save: bool,
+    #[serde(default, skip_serializing_if = "KeyValues::is_empty")]
+    params: KeyValues,
+    #[serde(default, skip_serializing_if = "KeyValues::is_empty")]
+    labels: KeyValues,
 }
 
 pub(super) enum Answer {
@@ -54,10 +58,12 @@ impl Approval {
         let rule =
             if rule.is_empty() { "no rule is that narrow; give one with --rule" } else { rule };
         let action = self.action_summary.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+        let values = [&self.params, &self.labels].into_iter().filter(|values| !values.is_empty());
+        let values: String = values.map(|values| format!(", {values}")).collect();
         let lines = [
             format!("{id}  {state}"),
             format!("  {method} {url}{action}"),
-            format!("  from sandbox {sandbox}, task {task}{tool}"),
+            format!("  from sandbox {sandbox}, task {task}{tool}{values}"),
             format!("  {}: {rule}", if self.held { "held by" } else { "to grant" }),
         ];
         lines.iter().map(|line| format!("{}\n", printable(line))).collect()

@@ -45,7 +45,7 @@ impl Instances {
         }
         let lists = join_all(clients.iter().map(|client| client.approvals())).await;
         let is_later_poll = std::mem::replace(&mut self.has_polled, true);
-        let mut open = Vec::new();
+        let (mut open, has_answers) = (Vec::new(), lists.iter().any(Result::is_ok));
         self.running.clear();
         for (client, list) in clients.iter().zip(lists) {
             match list {
@@ -58,12 +58,15 @@ impl Instances {
                     open.extend(approvals.into_iter().map(|approval| (client.clone(), approval)));
                 }
                 // A stopped run must not hide the others, nor a restart end a watch.
-                Err(error) if self.named.is_empty() || is_later_poll => {
+                Err(error) if self.named.is_empty() || is_later_poll || has_answers => {
                     self.warn(format!("{error:#}"));
                 }
                 Err(error) => return Err(error),
             }
         }
+        // Replicas list each other's.
+        let mut seen = HashSet::new();
+        open.retain(|(_, approval)| seen.insert(approval.id.clone()));
         open.sort_by_key(|(_, approval)| (!approval.held, approval.time));
         Ok(open)
     }

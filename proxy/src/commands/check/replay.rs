@@ -108,6 +108,11 @@ fn passed_the_rules(line: &Event) -> Option<bool> {
 fn decide(policy: &Policy, line: &Event) -> Option<Decision> {
     let name = line.task.as_deref()?;
     let task = policy.task(name).ok_or_else(|| "the policy has no such task".to_owned());
+    let task = task.and_then(|task| {
+        let made = task.with_params(&task.relevant_params(&line.params));
+        made.map_err(|_| "its values do not suit the task's `params`".to_owned())
+    });
+    let task = task.as_ref().map_err(Clone::clone);
     let tool = line
         .tool
         .as_deref()

@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 use lazaret_rules::{Policy, Probe};
 use serde::Serialize;
 
-use crate::flags::Shared;
+use crate::flags::{ParamFlags, Shared};
 use crate::report;
 
 /// Show the decision on a request or a tool's command, and the line that made it, with no network
@@ -22,6 +22,9 @@ pub(crate) struct Args {
     /// The task, unless the policy has only one
     #[arg(long)]
     task: Option<String>,
+
+    #[command(flatten)]
+    params: ParamFlags,
 
     /// The tool that makes the request or runs the command
     #[arg(long)]
@@ -62,7 +65,7 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let request = args.method.as_deref().zip(args.url.as_deref());
     let probe = request.map(|(method, url)| read_probe(method, url, &args)).transpose()?;
     let policy = Policy::load(args.shared.policy_path())?;
-    let task = policy.choose_task(args.task.as_deref())?;
+    let task = &policy.choose_task(args.task.as_deref())?.with_params(&args.params.values()?)?;
     let tool = args.tool.as_deref().map(|name| task.tool(name)).transpose()?;
     let is_allowed = match (&probe, tool) {
         (Some(probe), _) => {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use lazaret_monitor::{Kind, StoredEvent, Trace};
-use lazaret_rules::parse_duration;
+use lazaret_rules::{KeyValues, parse_duration};
 
 const KINDS: [&str; 8] = ["request", "open", "connect", "dns", "exec", "limit", "alert", "admin"];
 
@@ -41,6 +41,18 @@ pub(super) struct Filter {
     #[arg(long, value_name = "NAME")]
     actor: Option<String>,
 
+    /// Only sandboxes with this value of a parameter; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    param: Vec<KeyValues>,
+
+    /// Only sandboxes with this label; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    label: Vec<KeyValues>,
+
+    /// Only what this replica wrote
+    #[arg(long, value_name = "NAME")]
+    replica: Option<String>,
+
     /// Only these kinds of line
     #[arg(long, value_name = "A,B", value_delimiter = ',', ignore_case = true, value_parser = kind())]
     kind: Vec<Kind>,
@@ -49,7 +61,7 @@ pub(super) struct Filter {
     #[arg(long)]
     denied: bool,
 
-    /// Only what is newer than a day or a time in UTC, or than a span such as 10m
+    /// Only what was still going at a day or a time in UTC, or within a span such as 10m
     #[arg(long, value_name = "TIME", value_parser = moment)]
     since: Option<Timestamp>,
 
@@ -70,6 +82,9 @@ impl Filter {
             };
         passes(self.task.as_deref(), line.task.as_deref(), str::eq)
             && passes(self.actor.as_deref(), line.actor.as_deref(), str::eq_ignore_ascii_case)
+            && self.param.iter().all(|wanted| line.params.includes(wanted))
+            && self.label.iter().all(|wanted| line.labels.includes(wanted))
+            && passes(self.replica.as_deref(), line.replica.as_deref(), str::eq)
             && passes(self.tool.as_deref(), line.tool.as_deref(), str::eq)
             && passes(self.trace_id.as_deref(), line.trace.trace_id.as_deref(), str::eq)
             && passes(self.sandbox.as_deref(), line.sandbox.as_deref(), |id, start| {
@@ -79,7 +94,7 @@ impl Filter {
             && (self.kind.is_empty()
                 || line.known_kind().is_some_and(|kind| self.kind.contains(&kind)))
             && (!self.denied || line.is_denied() || matches!(line.kind, Kind::Alert | Kind::Limit))
-            && self.since.is_none_or(|since| line.time >= since)
+            && self.since.is_none_or(|since| end_of(line) >= since)
             && self.until.is_none_or(|until| line.time < until)
             && self
                 .secret
@@ -88,9 +103,18 @@ impl Filter {
     }
 }
 
+fn end_of(line: &StoredEvent) -> Timestamp {
+    let duration = std::time::Duration::from_millis(line.duration_ms.unwrap_or(0));
+    line.time.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
+
 fn is_at_or_below(host: &str, name: &str) -> bool {
     let name = name.trim_start_matches("*.").trim_end_matches('.').to_ascii_lowercase();
     host.strip_suffix(&name).is_some_and(|above| above.is_empty() || above.ends_with('.'))
+}
+
+fn pair(text: &str) -> Result<KeyValues, String> {
+    KeyValues::parse([text])
 }
 
 fn kind() -> impl TypedValueParser<Value = Kind> {

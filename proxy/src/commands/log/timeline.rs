@@ -38,7 +38,9 @@ fn heading(line: &StoredEvent) -> String {
             let _ = write!(heading, ", {name} {value}");
         }
     }
-    heading
+    let values = [&line.params, &line.labels].into_iter().filter(|values| !values.is_empty());
+    let values = Vec::from_iter(values.map(ToString::to_string));
+    if values.is_empty() { heading } else { format!("{heading}, {}", values.join(" ")) }
 }
 
 fn row(line: &StoredEvent) -> String {

@@ -97,13 +97,14 @@ impl Flags {
         }
     }
 
-    pub(crate) fn adjustments(&self) -> lazaret_rules::Adjustments {
+    pub(crate) fn adjustments(&self) -> anyhow::Result<lazaret_rules::Adjustments> {
         let mut adjustments = lazaret_rules::Adjustments::default();
         adjustments.read.clone_from(&self.read);
         adjustments.write.clone_from(&self.write);
         adjustments.env.clone_from(&self.env);
         adjustments.max_spend.clone_from(&self.max_spend);
-        adjustments
+        adjustments.params = self.sandbox.params.values()?;
+        Ok(adjustments)
     }
 }
 
@@ -113,7 +114,7 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let session = crate::local_session::LocalSession::new(
         &flags.sandbox,
         &flags.additions(),
-        &flags.adjustments(),
+        &flags.adjustments()?,
     )?;
     linux::run(flags, command, session, None).map(ExitCode::from)
 }

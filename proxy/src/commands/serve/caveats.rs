@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lazaret_engine::{Engine, Plan};
-use lazaret_rules::{Action, Files, Scheme, Signal, Task};
+use lazaret_rules::{Action, Files, Scheme, Signal, Task, with_param_names};
 
 use crate::base_urls;
 
@@ -23,14 +23,16 @@ pub(super) fn warn_of_what_binds_only_run(plan: &Plan) {
 
 /// Names the hosts that the policy inspects and that the CA's name constraints leave out.
 pub(super) fn warn_of_unsignable_hosts(engine: &Engine) {
-    let tasks: Vec<_> = engine.tasks().iter().filter_map(|name| engine.task(name)).collect();
-    let rules = tasks.iter().flat_map(|task| task.allow());
+    let tasks: Vec<_> = engine.with_policy(|policy| policy.tasks().cloned().collect());
+    let tasks = tasks.iter().filter(|task| task.has_params() || engine.task(task.name()).is_some());
+    let rules = tasks.flat_map(|task| task.allow());
     let inspected = rules.filter(|rule| matches!(rule.scheme(), None | Some(Scheme::Https)));
     let hosts: BTreeSet<_> = inspected.map(|rule| rule.hosts().to_string()).collect();
     for host in hosts {
         // A network is judged by its first address, and a wildcard by one name below it.
         let sample = host.split('/').next().unwrap_or_default().trim_matches(['[', ']']);
         if !engine.may_sign_for(&sample.replace('*', "any")) {
+            let host = with_param_names(&host);
             tracing::warn!("the policy allows {host}, but the CA's name constraints leave it out");
         }
     }
@@ -45,7 +47,7 @@ pub(super) fn base_url_conflict(plan: &Plan) -> Option<String> {
     if !others.is_empty() {
         text += &format!("\nnote: other tasks with such a conflict: {}", others.join(", "));
     }
-    Some(text)
+    Some(with_param_names(&text).into())
 }
 
 fn keys_that_bind_only_run(task: &Task) -> Vec<&'static str> {

@@ -1,4 +1,4 @@
-//! Keeping the CA, the published bundle and the listeners' certificate current, with no restart.
+//! Keeping the keys, the published bundle and the listeners' certificate current, with no restart.
 
 use std::fs::Permissions;
 use std::io::Write;
@@ -105,10 +105,11 @@ impl Certificates {
         let (state_key, signer) = self.in_use.as_ref().context("the keys were never loaded")?;
         ensure!(
             state_key.as_bytes() == keys.state_key.as_bytes(),
-            "the state key has changed, which ends every token\nhelp: restart to use the new one"
+            "the state key has changed, which ends every token\nhelp: restart to use the new one; `lazaret ca rotate --state-key` needs no restart"
         );
         let is_new = signer != keys.authority.certificate();
         self.take_up(&keys)?;
+        engine.use_token_keys(keys.state_key);
         if is_new {
             let detail = format!("leaves are now signed by {}", keys.authority.name());
             engine.sign_with(keys.authority);
@@ -144,7 +145,11 @@ impl Certificates {
         // Reading the keys again at these times says that the end is near, and that it has come.
         let reminders = [-WARN_BEFORE_EXPIRY, SignedDuration::from_secs(1)].into_iter();
         let reminders = reminders.flat_map(|offset| expires.checked_add(offset));
-        self.due = reminders.filter(|at| *at > Timestamp::now()).chain(keys.changes_at).min();
+        self.due = reminders
+            .filter(|at| *at > Timestamp::now())
+            .chain(keys.changes_at)
+            .chain(keys.state_key_changes_at)
+            .min();
         Ok(())
     }
 }

@@ -10,6 +10,8 @@ use lazaret_ca::ServerCertificate;
 use lazaret_engine::{Admission, Engine, ListenAddress, Listener};
 use lazaret_rules::Policy;
 
+use super::replicas::host_name;
+use crate::flags::AttributeFlags;
 use crate::report;
 
 #[derive(clap::Args)]
@@ -33,6 +35,9 @@ pub(super) struct ListenFlags {
     /// Ask for no token: each source address is a sandbox of this task
     #[arg(long, value_name = "NAME")]
     pub(super) task: Option<String>,
+
+    #[command(flatten)]
+    pub(super) attributes: AttributeFlags,
 
     /// The networks that --task lets in; needed unless all listeners are on loopback
     #[arg(long, value_name = "CIDR", value_delimiter = ',', requires = "task", value_parser = network)]
@@ -82,6 +87,7 @@ impl ListenFlags {
 
     fn admission(&self, policy: &Policy) -> anyhow::Result<Admission> {
         let Some(task) = &self.task else {
+            ensure!(self.attributes.values()?.is_empty(), "--param and --label need --task");
             ensure!(
                 self.transparent.is_empty() || policy.clients().networks().next().is_some(),
                 "a redirected connection carries no token, so --transparent would refuse all\n\
@@ -105,7 +111,6 @@ impl ListenFlags {
             ([], None) => ["127.0.0.0/8".parse()?, "::1/128".parse()?].into(),
             (named, _) => named.into(),
         };
-        let host_name = || rustix::system::uname().nodename().to_string_lossy().into();
         Ok(Admission::Address { task, clients, name: self.sidecar.then(host_name) })
     }
 

@@ -93,7 +93,12 @@ pub(crate) struct Args {
 
 impl Args {
     fn private_files(&self) -> Vec<PathBuf> {
-        let named = [&self.shared.audit, &self.tls.tls_key, &self.replicas.valkey_password_file];
+        let named = [
+            &self.shared.audit,
+            &self.tls.tls_key,
+            &self.replicas.valkey_password_file,
+            &self.replicas.sentinel_password_file,
+        ];
         named.into_iter().flatten().chain([&self.cluster.kubernetes_credentials]).cloned().collect()
     }
 }
@@ -115,7 +120,7 @@ async fn serve(args: Args, file: PolicyFile) -> anyhow::Result<()> {
     let plan = reloader.start(&file)?;
     let mut certificates = Certificates::new(&args, &state, metrics.clone())?;
     let listeners = args.listen.bind(&plan.policy, certificates.server())?;
-    let probes = args.metrics.map(Probes::bind).transpose()?;
+    let probes = args.metrics.map(|at| Probes::serve(at, metrics.clone())).transpose()?;
 
     let keys = certificates.load_keys(args.replicas.may_make_keys())?;
     let observers = probes.iter().map(|_| metrics.observer()).collect();
@@ -134,6 +139,8 @@ async fn serve(args: Args, file: PolicyFile) -> anyhow::Result<()> {
     let principals = reloader.principals.clone();
     principals.put_in_force(reloader.load_principals(&plan).await?);
     let engine = Engine::start(plan, settings).await?;
+    engine.name_replica(args.replicas.name());
+    engine.give_listeners(args.listen.attributes.values()?);
     engine.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     caveats::warn_of_unsignable_hosts(&engine);
     args.max_streams.into_iter().for_each(|most| engine.limit_streams(most.get()));
@@ -152,9 +159,10 @@ async fn serve(args: Args, file: PolicyFile) -> anyhow::Result<()> {
             certificate: certificates.server(),
             private: args.private_files(),
             principals: principals.clone(),
+            status: reloader.status.clone(),
         };
         let admin = args.admin.open(&engine, gateway)?;
-        probes.into_iter().for_each(|probes| probes.serve(&engine, &metrics));
+        probes.into_iter().for_each(|probes| probes.report_on(&engine));
         listeners.serve(&engine)?;
         anyhow::Ok(admin)
     };

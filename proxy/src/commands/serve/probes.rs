@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -25,45 +25,60 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// Prometheus's text format, which is plain text to anyone else.
 const TEXT: HeaderValue = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
 
-pub(super) struct Probes(Listener);
+pub(super) struct Probes {
+    address: ListenAddress,
+    engine: Started,
+}
+
+/// Unset while the secrets are read, which can take longer than a liveness probe waits.
+type Started = Arc<OnceLock<Arc<Engine>>>;
 
 impl Probes {
-    pub(super) fn bind(address: SocketAddr) -> anyhow::Result<Self> {
-        let listener = Listener::bind(&ListenAddress::Tcp(address), None, 0);
-        listener.map(Self).with_context(|| format!("cannot serve metrics on {address}"))
-    }
-
-    /// Answers until the process ends, so also during a drain.
-    pub(super) fn serve(self, engine: &Arc<Engine>, metrics: &Arc<Metrics>) {
-        let (Self(listener), engine, metrics) = (self, engine.clone(), metrics.clone());
-        listener.address().socket().into_iter().for_each(|it| engine.guard_listener(it));
-        report::line(format_args!("lazaret: metrics at {}", listener.address()));
+    /// Answers until the process ends, so also during its start and a drain.
+    pub(super) fn serve(address: SocketAddr, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+        let listener = Listener::bind(&ListenAddress::Tcp(address), None, 0)
+            .with_context(|| format!("cannot serve metrics on {address}"))?;
+        let probes = Self { address: listener.address().clone(), engine: Started::default() };
+        report::line(format_args!("lazaret: metrics at {}", probes.address));
         let accepting = AcceptLoop::default().with_pre_auth(PreAuthLimiter::new(MAX_CONNECTIONS));
+        let engine = probes.engine.clone();
         // No probe authenticates, so each counts until it ends.
         tokio::spawn(accepting.run(listener, async move |arrival, _counted| {
             let _ = tokio::time::timeout(TIMEOUT, serve_one(arrival, engine, metrics)).await;
         }));
+        Ok(probes)
+    }
+
+    pub(super) fn report_on(self, engine: &Arc<Engine>) {
+        self.address.socket().into_iter().for_each(|it| engine.guard_listener(it));
+        self.engine.get_or_init(|| engine.clone());
     }
 }
 
-async fn serve_one(arrival: Arrival, engine: Arc<Engine>, metrics: Arc<Metrics>) {
+async fn serve_one(arrival: Arrival, engine: Started, metrics: Arc<Metrics>) {
     let Ok(stream) = arrival.open().await else { return };
     let service = service_fn(move |request| {
-        std::future::ready(Ok::<_, Infallible>(answer(&request, &engine, &metrics)))
+        std::future::ready(Ok::<_, Infallible>(answer(&request, engine.get(), &metrics)))
     });
     let mut server = http1::Builder::new();
     server.keep_alive(false).half_close(true).max_buf_size(MAX_HEAD);
     let _ = server.serve_connection(TokioIo::new(stream), service).await;
 }
 
-fn answer<B>(request: &Request<B>, engine: &Engine, metrics: &Metrics) -> Response<Full<Bytes>> {
+fn answer<B>(
+    request: &Request<B>,
+    engine: Option<&Arc<Engine>>,
+    metrics: &Metrics,
+) -> Response<Full<Bytes>> {
     let (status, text) = match request.uri().path() {
         _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
             (StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD\n".into())
         }
-        "/metrics" => (StatusCode::OK, metrics.render(engine)),
+        "/metrics" => {
+            (StatusCode::OK, engine.map_or_else(Metrics::render_starting, |it| metrics.render(it)))
+        }
         "/healthz" => (StatusCode::OK, "ok\n".into()),
-        "/readyz" => match metrics.unreadiness(engine) {
+        "/readyz" => match engine.map_or(Some("starting"), |it| metrics.unreadiness(it)) {
             Some(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
             None => (StatusCode::OK, "ok\n".into()),
         },

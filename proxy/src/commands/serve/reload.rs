@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
-use lazaret_admin::{LoadedPrincipals, Principals};
+use lazaret_admin::{LoadedPrincipals, Principals, ProcessStatus};
 use lazaret_engine::{Engine, Plan};
 use lazaret_monitor::{Event, Kind, Verdict};
 use lazaret_rules::{Policy, PolicyFile};
@@ -13,7 +13,7 @@ use super::metrics::Metrics;
 use super::watch::Watched;
 use super::writers::Writers;
 use super::{Args, caveats};
-use crate::flags::Shared;
+use crate::flags::{AttributeFlags, Shared};
 use crate::{gateway_variables, trusted};
 
 /// The pause before a valid policy whose secrets could not be read is tried again.
@@ -24,6 +24,7 @@ pub(super) struct Reloader {
     shared: Shared,
     /// The task that `--task` names, which every policy must have.
     needed_task: Option<String>,
+    attributes: AttributeFlags,
     /// Whether that task is the only one whose secrets are at hand.
     is_sidecar: bool,
     runs_tools: bool,
@@ -40,6 +41,7 @@ pub(super) struct Reloader {
     /// As last reported, so that a reload does not repeat it.
     base_url_conflict: Option<String>,
     metrics: Arc<Metrics>,
+    pub(super) status: Arc<ProcessStatus>,
 }
 
 impl Reloader {
@@ -49,6 +51,8 @@ impl Reloader {
             writers: Writers::of(args.shared.policy_path()),
             shared: args.shared.clone(),
             needed_task: args.listen.task.clone(),
+            attributes: args.listen.attributes.clone(),
+            status: Arc::default(),
             is_sidecar: args.listen.sidecar,
             has_cluster,
             may_write: args.replicas.may_write(),
@@ -94,8 +98,12 @@ impl Reloader {
             self.has_warned_of_trust = trusted::warn_unless_trusted(&self.shared, file)?;
         }
         if let Some(task) = &self.needed_task {
-            let name = plan.policy.choose_task(Some(task))?.name();
-            plan.tasks.retain(|task| !self.is_sidecar || task.name() == name);
+            let task = plan.policy.choose_task(Some(task))?;
+            let task = task.with_params(&self.attributes.values()?.params)?;
+            if self.is_sidecar {
+                // A pod whose keys cannot be read should not start.
+                plan.tasks = vec![task];
+            }
         }
         ensure!(
             self.has_cluster || self.is_sidecar || !plan.policy.clients().has_service_accounts(),
@@ -136,6 +144,7 @@ impl Reloader {
     ) -> anyhow::Result<()> {
         let outcome = self.put_in_force(engine).await;
         self.metrics.note_reload(outcome.is_ok());
+        self.status.note_reload(outcome.is_ok());
         let (verdict, detail) = match &outcome {
             Ok(()) => {
                 engine.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));

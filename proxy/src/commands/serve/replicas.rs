@@ -22,13 +22,22 @@ pub(super) struct ReplicaFlags {
     #[arg(long)]
     replica: bool,
 
-    /// Share rates, upload budgets and revocations through redis[s]://[USER@]HOST[:PORT][/DB]
+    /// What the audit trail and the other replicas call this one [default: the host's name]
+    #[arg(long, env = "LAZARET_REPLICA_NAME", value_name = "NAME", value_parser = name)]
+    replica_name: Option<Arc<str>>,
+
+    /// Act as one with other replicas, through redis[s]://[USER@]HOST[:PORT][/DB] or
+    /// redis[s]+sentinel://[USER@]HOST[:PORT],…/NAME[/DB]
     #[arg(long, env = "LAZARET_VALKEY", value_name = "URL", hide_env_values = true)]
     valkey: Option<String>,
 
     /// A file with its password [default: the variable LAZARET_VALKEY_PASSWORD]
     #[arg(long, value_name = "FILE", requires = "valkey")]
     pub(super) valkey_password_file: Option<PathBuf>,
+
+    /// A file with the Sentinels' password, if they ask for one
+    #[arg(long, value_name = "FILE", requires = "valkey")]
+    pub(super) sentinel_password_file: Option<PathBuf>,
 
     /// Roots to trust for it, beside the system's
     #[arg(long, value_name = "FILE", requires = "valkey")]
@@ -47,6 +56,10 @@ impl ReplicaFlags {
 
     pub(super) fn may_write(&self) -> bool {
         !self.replica
+    }
+
+    pub(super) fn name(&self) -> Arc<str> {
+        self.replica_name.clone().unwrap_or_else(host_name)
     }
 
     /// Learns who has been revoked, and arranges for new revocations to last.
@@ -87,12 +100,27 @@ impl ReplicaFlags {
             Some(password.trim().to_owned().into()).filter(|_| !password.trim().is_empty());
         valkey.password_file.clone_from(&self.valkey_password_file);
         valkey.ca_file.clone_from(&self.valkey_ca);
+        valkey.sentinel_password_file.clone_from(&self.sentinel_password_file);
+        anyhow::ensure!(
+            valkey.has_sentinels() || valkey.sentinel_password_file.is_none(),
+            "--sentinel-password-file has no effect without Sentinels\n\
+             help: begin the URL with redis+sentinel://"
+        );
         anyhow::ensure!(
             valkey.is_tls() || valkey.ca_file.is_none(),
             "--valkey-ca has no effect without TLS\nhelp: begin the URL with rediss://"
         );
         Ok(Some(valkey))
     }
+}
+
+pub(super) fn host_name() -> Arc<str> {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+fn name(text: &str) -> Result<Arc<str>, &'static str> {
+    let is_name = (1..=253).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_graphic());
+    is_name.then(|| text.into()).ok_or("expected up to 253 ASCII characters, with no blank")
 }
 
 fn grace(text: &str) -> Result<Duration, String> {

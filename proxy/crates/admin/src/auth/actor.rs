@@ -1,5 +1,6 @@
 //! Who has been let in, and what they may do.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use http::Method;
@@ -40,9 +41,17 @@ impl Actor {
         let why = match task {
             _ if self.may(permission, task) => return Ok(()),
             Some(_) => "for that task",
-            None => "for every task, and this process knows no such sandbox",
+            None => "for every task, which it takes where the task is not known, or not one",
         };
         Err(forbidden(&format!("{} lacks `{}` {why}", self.name, permission.as_str())))
+    }
+
+    /// The tasks to which it is limited in that, unless it is not.
+    pub(crate) fn only_tasks(&self, permission: Permission) -> Option<Vec<Arc<str>>> {
+        let principals = self.principals.as_ref().filter(|_| !self.may(permission, None))?;
+        let able = principals.iter().filter(|principal| principal.may.contains(&permission));
+        let tasks = able.flat_map(|principal| principal.tasks.iter().flatten());
+        Some(BTreeSet::from_iter(tasks.map(|task| Arc::from(&**task))).into_iter().collect())
     }
 
     /// Whether it may do anything at all in this task.
@@ -70,11 +79,14 @@ impl Actor {
                 &[Permission::Read]
             }
             ("GET", "/v1/questions") => &[Permission::Read, Permission::Approve],
+            ("GET", "/v1/revocations") => &[Permission::Read, Permission::Revoke],
             ("GET", "/v1/governed") => &[Permission::Read, Permission::Exec],
             ("POST", "/v1/sandboxes") => &[Permission::Create],
-            ("POST", "/v1/sandboxes/{id}/revoke" | "/v1/sandboxes/{id}/reinstate") => {
-                &[Permission::Revoke]
-            }
+            (
+                "POST",
+                "/v1/sandboxes/{id}/revoke" | "/v1/sandboxes/{id}/reinstate" | "/v1/revocations",
+            )
+            | ("DELETE", "/v1/sandboxes/{id}" | "/v1/revocations/{id}") => &[Permission::Revoke],
             ("POST", "/v1/questions/{id}/answer") => &[Permission::Approve],
             ("POST", "/v1/reload") => &[Permission::Reload],
             ("POST", "/v1/governed" | "/v1/governed/{id}/exec")

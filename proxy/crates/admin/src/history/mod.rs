@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 
 use jiff::Timestamp;
 use lazaret_monitor::{Audit, Event, Kind, Subscription, Verdict};
+use lazaret_rules::narrowest_rule;
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -36,6 +37,29 @@ pub(crate) struct Entry {
     pub(crate) serial: u64,
     #[serde(flatten)]
     pub(crate) event: Event,
+}
+
+/// An entry as the API gives it.
+#[derive(Serialize)]
+pub(crate) struct Shown<'a> {
+    #[serde(flatten)]
+    entry: &'a Entry,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule_to_allow: Option<String>,
+}
+
+impl Entry {
+    pub(crate) fn shown(&self) -> Shown<'_> {
+        let event = &self.event;
+        let of_host = || Some(narrowest_rule(None, &event.likely_destination()?, None));
+        let rule = || if event.path.is_some() { event.exact_rule() } else { of_host() };
+        Shown { entry: self, rule_to_allow: event.lacks_a_rule().then(rule).flatten() }
+    }
+
+    /// Whether it announces a request that a person or a judge has yet to decide.
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.event.detail.as_deref().is_some_and(|detail| detail.starts_with("waiting for"))
+    }
 }
 
 /// What there was at one moment.

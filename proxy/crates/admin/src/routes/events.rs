@@ -1,8 +1,9 @@
 //! The latest events, and the traffic of the last minutes.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use lazaret_engine::SandboxId;
+use lazaret_engine::{Attributes, SandboxId};
 use lazaret_monitor::{Kind, Verdict};
 use serde_json::json;
 
@@ -13,7 +14,6 @@ use crate::{Call, Problem, Reply};
 
 const USUAL_PAGE: usize = 200;
 const LARGEST_PAGE: usize = 2000;
-const MOST_WORDS: usize = 16;
 
 const KINDS: [(&str, Kind); 8] = [
     ("request", Kind::Request),
@@ -27,8 +27,9 @@ const KINDS: [(&str, Kind); 8] = [
 ];
 
 pub(super) async fn list(history: Arc<History>, call: Call) -> Result<Reply, Problem> {
-    let [sandbox, task, kind, verdict, search, after, limit] =
-        call.query(["sandbox", "task", "kind", "verdict", "search", "after", "limit"])?;
+    let [sandbox, task, param, label, kind, verdict, search, after, limit] = call.query([
+        "sandbox", "task", "param", "label", "kind", "verdict", "search", "after", "limit",
+    ])?;
     let kinds = kind.text.iter().flat_map(|list| list.split(',')).filter_map(|word| {
         Field::new("kind", Some(word.trim().to_owned())).choice(&KINDS).transpose()
     });
@@ -36,18 +37,11 @@ pub(super) async fn list(history: Arc<History>, call: Call) -> Result<Reply, Pro
         reader: call.actor().clone(),
         sandbox: sandbox.parse::<SandboxId>()?.map(|id| id.to_string()),
         task: task.text,
+        attributes: Attributes { params: param.key_values()?, labels: label.key_values()? },
         kinds: kinds.collect::<Result<_, _>>()?,
         verdict: verdict.choice(&[("allow", Verdict::Allow), ("deny", Verdict::Deny)])?,
-        words: search
-            .text
-            .iter()
-            .flat_map(|t| t.split_whitespace())
-            .map(str::to_lowercase)
-            .collect(),
+        words: search.words()?,
     };
-    if filter.words.len() > MOST_WORDS {
-        return Err(Problem::bad_request(format!("`search`: at most {MOST_WORDS} words")));
-    }
     let (after, limit) = (after.parse()?, limit.count(USUAL_PAGE, LARGEST_PAGE)?);
     aside(move || page(history.recall(), &filter, after, limit)).await?
 }
@@ -63,7 +57,17 @@ fn page(
     after: Option<u64>,
     limit: usize,
 ) -> Result<Reply, Problem> {
-    let Recall { entries, latest, missed } = recall;
+    let Recall { mut entries, latest, missed } = recall;
+    let forgotten = latest - entries.len() as u64;
+    if filter.verdict.is_some() {
+        // An `open` line says `allow` before anybody has decided, and whatever comes of it.
+        let ended = entries.iter().filter(|it| it.event.kind != Kind::Open);
+        let refused: HashSet<_> =
+            ended.filter(|it| it.event.is_denied()).map(|it| it.event.id).collect();
+        entries.retain(|it| {
+            it.event.kind != Kind::Open || !(refused.contains(&it.event.id) || it.is_waiting())
+        });
+    }
     let later = entries.iter().filter(|entry| after.is_none_or(|after| entry.serial > after));
     let picked = later.filter(|entry| filter.picks(&entry.event));
     let mut events: Vec<_> = match after {
@@ -72,5 +76,6 @@ fn page(
     };
     events.sort_by_key(|entry| entry.serial);
     let next = events.get(limit - 1).map_or(latest, |last| last.serial);
-    Reply::json(&json!({"events": events, "next": next, "missed": missed}))
+    let events = Vec::from_iter(events.into_iter().map(|entry| entry.shown()));
+    Reply::json(&json!({"events": events, "next": next, "missed": missed, "forgotten": forgotten}))
 }

@@ -6,17 +6,17 @@ use http::StatusCode;
 use http::header::HOST;
 use http::uri::Authority;
 use jiff::Timestamp;
-use lazaret_engine::{Engine, ListenAddress, ProxyUrl, Terms};
-use lazaret_monitor::{Event, Kind, Verdict};
-use lazaret_rules::Permission;
+use lazaret_engine::{Attributes, Creation, CreationError, Engine, ListenAddress, ProxyUrl, Terms};
+use lazaret_rules::{KeyValues, Permission};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::aside;
+use super::{aside, confirm_shared, unavailable};
 use crate::call::Field;
 use crate::{Actor, Call, Problem, Reply};
 
 const MAX_PATH: usize = 4096;
+const MAX_KEY: usize = 255;
 
 /// What a gateway tells its new sandboxes.
 pub struct Issuer {
@@ -37,6 +37,10 @@ struct CreateRequest {
     ttl: Option<String>,
     proxy: Option<String>,
     ca_path: Option<String>,
+    #[serde(default)]
+    params: KeyValues,
+    #[serde(default)]
+    labels: KeyValues,
 }
 
 pub(super) async fn create(issuer: Arc<Issuer>, call: Call) -> Result<Reply, Problem> {
@@ -58,25 +62,41 @@ pub(super) async fn create(issuer: Arc<Issuer>, call: Call) -> Result<Reply, Pro
     };
 
     let terms = Terms { proxy, ttl, ca_path };
-    let made = engine.create_sandbox(&task, &terms).map_err(|refusal| {
-        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", refusal.detail())
+    let attributes = Attributes { params: wish.params, labels: wish.labels };
+    let mut creation = Creation::default();
+    (creation.task, creation.attributes) = (task.clone(), attributes.clone());
+    (creation.actor, creation.idempotency_key) =
+        (Some(call.actor().name()), idempotency_key(&call)?);
+    let made = engine.create(creation, &terms).await.map_err(|error| match error {
+        CreationError::Params(_) => Problem::bad_request(format!("`params`: {error}")),
+        CreationError::KeyReused => Problem::new(StatusCode::CONFLICT, "key_reused", error),
+        _ => unavailable(error),
     })?;
-    engine.audit().record(Event {
-        task: Some(task.clone()),
-        actor: Some(call.actor().name()),
-        sandbox: Some(made.token.sandbox.as_str().into()),
-        detail: Some("the sandbox was created".into()),
-        ..Event::new(Kind::Admin, Verdict::Allow)
-    });
+    let saving = engine.clone();
+    aside(move || saving.save_list().unwrap_or_else(|error| tracing::warn!("{error}"))).await?;
+    let shared = confirm_shared(&engine, &made.token.sandbox).await;
     let env: Map<_, _> = made.variables.into_iter().map(|(k, v)| (k, Value::from(v))).collect();
     let created = json!({
         "id": made.token.sandbox,
         "task": task,
+        "params": attributes.params,
+        "labels": attributes.labels,
         "expires": Timestamp::try_from(made.token.expires).map_err(Problem::failed)?,
         "ca_path": terms.ca_path,
         "env": env,
+        "revoked": engine.revocation(&made.token.sandbox),
+        "shared": shared,
     });
     Ok(Reply::json(&created)?.with_status(StatusCode::CREATED))
+}
+
+fn idempotency_key(call: &Call) -> Result<Option<String>, Problem> {
+    let Some(header) = call.headers().get("idempotency-key") else { return Ok(None) };
+    let key = header.to_str().ok().map(|key| key.trim().trim_matches('"'));
+    let key = key.filter(|key| (1..=MAX_KEY).contains(&key.len())).ok_or_else(|| {
+        Problem::bad_request(format!("`Idempotency-Key`: expected 1 to {MAX_KEY} ASCII characters"))
+    })?;
+    Ok(Some(key.into()))
 }
 
 pub(super) async fn bundle(issuer: Arc<Issuer>, _: Call) -> Result<Reply, Problem> {

@@ -4,31 +4,35 @@ mod events;
 mod issuing;
 mod questions;
 mod reload;
+mod revocations;
 mod sandboxes;
+mod status;
 
+use std::fmt::Display;
 use std::sync::Arc;
 
-use http::Method;
-use lazaret_engine::Engine;
-use lazaret_rules::Permission;
-use serde_json::json;
+use http::{Method, StatusCode};
+use lazaret_engine::{Engine, RevocationError, SandboxDetails, SandboxId};
 use tokio::sync::mpsc;
 
 pub use self::issuing::{Issuer, choose_task, choose_task_for};
 pub use self::questions::{Save, Saved};
 pub use self::reload::ReloadOrder;
+pub use self::status::ProcessStatus;
 use crate::history::History;
-use crate::{Actor, Api, Call, Problem, Reply};
+use crate::{Api, Problem};
 
 impl Api {
     /// What every engine offers: its status, its sandboxes, revoking, and its questions.
     pub fn of(engine: &Arc<Engine>) -> Self {
         Self::default()
-            .route(Method::GET, "/v1/status", engine, status)
+            .with_status(engine, Arc::default())
             .route(Method::GET, "/v1/sandboxes", engine, sandboxes::list)
             .route(Method::GET, "/v1/sandboxes/{id}", engine, sandboxes::one)
-            .route(Method::POST, "/v1/sandboxes/{id}/revoke", engine, sandboxes::revoke)
-            .route(Method::POST, "/v1/sandboxes/{id}/reinstate", engine, sandboxes::reinstate)
+            .route(Method::POST, "/v1/sandboxes/{id}/revoke", engine, revocations::revoke)
+            .route(Method::POST, "/v1/sandboxes/{id}/reinstate", engine, revocations::reinstate)
+            .route(Method::GET, "/v1/revocations", engine, revocations::list)
+            .route(Method::DELETE, "/v1/revocations/{id}", engine, revocations::lift)
             .route(Method::GET, "/v1/questions", &(engine.clone(), None), questions::list)
             .route(
                 Method::POST,
@@ -36,6 +40,11 @@ impl Api {
                 &(engine.clone(), None),
                 questions::answer,
             )
+    }
+
+    /// Has the status also tell what `process` is told.
+    pub fn with_status(self, engine: &Arc<Engine>, process: Arc<ProcessStatus>) -> Self {
+        self.route(Method::GET, "/v1/status", &(engine.clone(), process), status::status)
     }
 
     /// Adds what only an agent does: saving answers in the user's policy, and reloading through `orders`.
@@ -67,37 +76,41 @@ impl Api {
         )
     }
 
-    /// Adds what only a gateway does: making identities, and reloading through `orders`.
+    /// Adds what only a gateway does: making and deleting identities, revoking groups, and reloading through `orders`.
     pub fn with_gateway(self, issuer: Issuer, orders: mpsc::Sender<ReloadOrder>) -> Self {
         let reloads = (issuer.engine.clone(), orders);
         let issuer = Arc::new(issuer);
         self.route(Method::POST, "/v1/sandboxes", &issuer, issuing::create)
+            .route(Method::DELETE, "/v1/sandboxes/{id}", &issuer.engine, sandboxes::delete)
+            .route(Method::POST, "/v1/revocations", &issuer.engine, revocations::revoke_group)
             .route(Method::GET, "/v1/ca", &issuer, issuing::bundle)
             .route(Method::POST, "/v1/reload", &reloads, reload::reload)
     }
 }
 
-async fn status(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
-    let status = engine.status();
-    Reply::json(&json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "time": jiff::Timestamp::now(),
-        "policy": policy(&engine, call.actor()),
-        "unready": engine.unreadiness(),
-        "sandboxes": status.sandboxes,
-        "revoked": status.revoked,
-        "connections": status.connections,
-        "open": status.open,
-        "valkey_up": status.valkey_up,
-        "actor": call.actor().name(),
-        "may": Vec::from_iter(call.actor().permissions().map(Permission::as_str)),
-    }))
+/// A sandbox that any replica knows, even if it was created there a moment ago.
+async fn known(engine: &Engine, id: &SandboxId) -> Option<SandboxDetails> {
+    if engine.known(id).is_none() {
+        engine.refresh().await;
+    }
+    engine.known(id)
 }
 
-fn policy(engine: &Engine, actor: &Actor) -> serde_json::Value {
-    let mut tasks = engine.tasks();
-    tasks.retain(|task| actor.knows(task));
-    json!({"version": engine.policy_version(), "tasks": tasks})
+/// Whether Valkey has the latest about a sandbox or a revocation, if it is used.
+async fn confirm_shared(engine: &Engine, id: &SandboxId) -> Option<bool> {
+    engine.valkey_is_up()?;
+    Some(engine.confirm_shared(id).await)
+}
+
+fn unkept(error: RevocationError) -> Problem {
+    match error {
+        RevocationError::Full => unavailable(error),
+        _ => Problem::failed(format!("it holds only until this process ends: {error}")),
+    }
+}
+
+fn unavailable(why: impl Display) -> Problem {
+    Problem::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", why)
 }
 
 /// For work that waits for the disk or reads through much, which must not hold up traffic.

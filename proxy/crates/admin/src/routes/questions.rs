@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use http::StatusCode;
-use lazaret_engine::{Answer, AnswerError, Engine, Question};
+use lazaret_engine::{Answer, AnswerError, Attributes, Engine, Question};
 use lazaret_rules::Permission;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -43,15 +43,21 @@ struct Listed<'a> {
     question: &'a Question,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     can_save: bool,
+    #[serde(flatten)]
+    attributes: Attributes,
 }
 
 pub(super) async fn list((engine, save): State, call: Call) -> Result<Reply, Problem> {
+    engine.refresh().await;
     let mut questions = engine.questions();
     let may = |question: &Question, permission| call.actor().may(permission, Some(&question.task));
     questions.retain(|it| may(it, Permission::Read) || may(it, Permission::Approve));
     let listed = questions.iter().take(MOST_LISTED);
-    let listed =
-        listed.map(|question| Listed { question, can_save: save.is_some() && can_save(question) });
+    let listed = listed.map(|question| Listed {
+        question,
+        can_save: save.is_some() && can_save(question),
+        attributes: engine.known(&question.sandbox).map(|it| it.attributes).unwrap_or_default(),
+    });
     Reply::json(&json!({"total": questions.len(), "questions": Vec::from_iter(listed)}))
 }
 
@@ -75,9 +81,9 @@ pub(super) async fn answer((engine, save): State, call: Call) -> Result<Reply, P
         }
     };
     let id: String = call.id()?;
+    let may_answer = |task: &str| call.actor().may(Permission::Approve, Some(task));
     let settle = |answer| {
-        let may_answer = |task: &str| call.actor().may(Permission::Approve, Some(task));
-        engine.answer_question_as(Some(call.actor().name()), may_answer, &id, answer)
+        engine.answer_question_anywhere(Some(call.actor().name()), may_answer, &id, answer)
     };
     let listed = saved.and_then(|_| engine.questions().into_iter().find(|it| it.id == id));
     if saved.is_some() && (save.is_none() || listed.as_ref().is_some_and(|it| !can_save(it))) {
@@ -88,10 +94,12 @@ pub(super) async fn answer((engine, save): State, call: Call) -> Result<Reply, P
     if let Some((save, question)) = save.as_ref().zip(denied) {
         let question = Question { rule: rule.unwrap_or(question.rule), ..question };
         save(Saved::Never, question.rule.clone()).await.map_err(unfit)?;
-        let _ = settle(answer);
+        let _ = settle(answer).await;
         return Reply::json(&question);
     }
-    let mut question = match settle(answer) {
+    let unconfirmed =
+        "the replica that has the request has not confirmed the answer, which may yet hold";
+    let mut question = match settle(answer).await.ok_or_else(|| super::unavailable(unconfirmed))? {
         Ok(question) => question,
         Err(error @ AnswerError::Unknown) => return Err(Problem::not_found(error)),
         Err(AnswerError::Unfit(why)) => return Err(unfit(why)),

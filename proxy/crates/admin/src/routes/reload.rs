@@ -41,5 +41,5 @@ pub(super) async fn reload(
     let (order, outcome) = oneshot::channel();
     orders.send(ReloadOrder(order, call.actor().name())).await.map_err(|_| draining())?;
     outcome.await.map_err(|_| draining())??;
-    Reply::json(&super::policy(&engine, call.actor()))
+    Reply::json(&super::status::policy(&engine, call.actor()))
 }

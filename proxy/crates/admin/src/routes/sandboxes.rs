@@ -1,90 +1,73 @@
-//! Listing sandboxes, and shutting one out.
+//! Listing sandboxes, and deleting one.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use http::StatusCode;
-use lazaret_engine::{Engine, RevocationError, SandboxId};
+use lazaret_engine::{Attributes, Engine, Order, Proof, SandboxId, Summary};
 use lazaret_rules::Permission;
-use serde::Deserialize;
 use serde_json::json;
 
-use super::aside;
+use super::{confirm_shared, unkept};
 use crate::{Call, Problem, Reply};
 
 const USUAL_PAGE: usize = 500;
 const LARGEST_PAGE: usize = 5000;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RevokeRequest {
-    why: Option<String>,
-}
+const ORDERS: [(&str, Order); 3] =
+    [("id", Order::Id), ("recent", Order::Recent), ("trouble", Order::Trouble)];
 
 pub(super) async fn list(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
-    let [task, order, after, limit] = call.query(["task", "order", "after", "limit"])?;
-    let by_recency = order.choice(&[("id", false), ("recent", true)])?.unwrap_or(false);
+    let [task, param, label, search, order, after, limit] =
+        call.query(["task", "param", "label", "search", "order", "after", "limit"])?;
+    let wanted = Attributes { params: param.key_values()?, labels: label.key_values()? };
+    let (order, words) = (order.choice(&ORDERS)?.unwrap_or_default(), search.words()?);
     let (after, limit) = (after.parse::<SandboxId>()?, limit.count(USUAL_PAGE, LARGEST_PAGE)?);
-    aside(move || {
-        let mut sandboxes = engine.sandboxes();
-        sandboxes.retain(|sandbox| task.text.as_deref().is_none_or(|t| **sandbox.task() == *t));
-        sandboxes.retain(|sandbox| call.actor().may(Permission::Read, Some(sandbox.task())));
-        let total = sandboxes.len();
-        sandboxes.retain(|sandbox| after.as_ref().is_none_or(|after| sandbox.id() > after));
-        sandboxes.sort_by(|a, b| a.id().cmp(b.id()));
-        if by_recency {
-            sandboxes.sort_by_cached_key(|sandbox| Reverse(engine.report(sandbox).last_seen));
-        }
-        let page: Vec<_> = sandboxes.iter().take(limit).map(|one| engine.report(one)).collect();
-        Reply::json(&json!({"total": total, "sandboxes": page}))
-    })
-    .await?
+    let is_wanted = |it: Summary<'_>| {
+        task.text.as_deref().is_none_or(|task| it.task == task)
+            && it.attributes.includes(&wanted)
+            && call.actor().may(Permission::Read, Some(it.task))
+            && (words.is_empty() || {
+                let text = searchable(&it);
+                words.iter().all(|word| text.contains(word))
+            })
+    };
+    let (total, page) = engine.list(is_wanted, (order, after.as_ref(), limit)).await;
+    Reply::json(&json!({"total": total, "sandboxes": page}))
 }
 
 pub(super) async fn one(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
-    let sandbox = engine.sandbox(&call.id()?);
-    let sandbox =
-        sandbox.ok_or_else(|| Problem::not_found("this process knows no such sandbox"))?;
-    call.actor().check(Permission::Read, Some(sandbox.task()))?;
-    Reply::json(&engine.report(&sandbox))
+    let sandbox = engine.find(&call.id()?).await;
+    let sandbox = sandbox.ok_or_else(|| Problem::not_found("there is no such sandbox"))?;
+    call.actor().check(Permission::Read, Some(&sandbox.report.task))?;
+    Reply::json(&sandbox)
 }
 
-pub(super) async fn revoke(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
-    let (RevokeRequest { why }, actor) = (call.json()?, Some(call.actor().name()));
-    let why = why.filter(|why| !why.trim().is_empty()).unwrap_or("by the operator".into());
-    change(engine, &call, &[Permission::Revoke], move |engine, id| {
-        engine.revoke_as(actor, id, &why)
-    })
-    .await
-}
-
-pub(super) async fn reinstate(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
-    let actor = Some(call.actor().name());
-    // It gives access back, which a caller who only cleans up must not do.
-    let needed = [Permission::Revoke, Permission::Approve];
-    change(engine, &call, &needed, move |engine, id| engine.reinstate_as(actor, id)).await
-}
-
-async fn change(
-    engine: Arc<Engine>,
-    call: &Call,
-    needed: &[Permission],
-    act: impl FnOnce(&Engine, &SandboxId) -> Result<(), RevocationError> + Send + 'static,
-) -> Result<Reply, Problem> {
+pub(super) async fn delete(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
     let id: SandboxId = call.id()?;
-    let task = engine.sandbox(&id).map(|sandbox| sandbox.task().clone());
-    needed.iter().try_for_each(|permission| call.actor().check(*permission, task.as_deref()))?;
-    let copies = (engine.clone(), id.clone());
-    aside(move || act(&copies.0, &copies.1)).await?.map_err(|error| match error {
-        RevocationError::Full => {
-            Problem::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", error)
+    let known = super::known(&engine, &id).await.map(|sandbox| sandbox.report);
+    let conflict = |why| Err(Problem::new(StatusCode::CONFLICT, "not_deletable", why));
+    // A caller that repeats the call learns no more than the first told it.
+    if known.is_some() || !engine.is_deleted(&id) {
+        call.actor().check(Permission::Revoke, known.as_ref().map(|it| &*it.task))?;
+        match known.as_ref().map_or(&Proof::Token, |it| &it.identity) {
+            Proof::Token => {}
+            Proof::Process => return conflict("this process runs the sandbox: stop it instead"),
+            _ => return conflict("it has no token, and would come back: revoke it instead"),
         }
-        _ => Problem::failed(format!("it holds only until this process ends: {error}")),
-    })?;
-    let shared = match engine.status().valkey_up {
-        Some(_) => Some(engine.confirm_shared(&id).await),
-        None => None,
+        let (engine, id, actor) = (engine.clone(), id.clone(), call.actor().name());
+        super::aside(move || engine.delete(Some(actor), &id)).await?.map_err(unkept)?;
+    }
+    let shared = confirm_shared(&engine, &id).await;
+    Reply::json(&json!({"id": id, "known": known.is_some(), "shared": shared}))
+}
+
+fn searchable(Summary { id, task, attributes, identity, .. }: &Summary<'_>) -> String {
+    let caller = match identity {
+        Proof::ServiceAccount { namespace, name, pod } => {
+            format!("{namespace}/{name} {}", pod.as_deref().unwrap_or_default())
+        }
+        Proof::Network { address } => address.to_string(),
+        Proof::Listener { caller } => caller.clone(),
+        Proof::Process | Proof::Token => String::new(),
     };
-    let (revoked, known) = (engine.revocation(&id), engine.sandbox(&id).is_some());
-    Reply::json(&json!({"id": id, "revoked": revoked, "known": known, "shared": shared}))
+    format!("{id} {task} {} {} {caller}", attributes.params, attributes.labels).to_lowercase()
 }

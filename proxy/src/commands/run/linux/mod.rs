@@ -43,6 +43,7 @@ pub(crate) fn run(
     // An agent's task changes as its user allows more.
     let mut last_task = task.clone();
 
+    let process = session.status.clone();
     let outcome = session.serve(tools, vec![tally.observer()], async |ready| {
         let tools = ToolServer::of(&ready);
         let Ready { launcher, sandbox, working_folder, home } = ready;
@@ -74,6 +75,7 @@ pub(crate) fn run(
         let _hush = logging::Hush::begin();
         let handle = prepared.handle();
         let outcome = prepared.start(Streams::Foreground).wait().await;
+        outcome.iter().for_each(|outcome| process.note_exit(outcome.status));
         refused_ports = handle.refused_ports();
         last_task = launcher.engine.task(grant.name()).unwrap_or(grant);
         agent.iter_mut().for_each(|agent| agent.finish(&own_home));

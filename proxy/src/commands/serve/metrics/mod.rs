@@ -13,6 +13,8 @@ use parking_lot::Mutex;
 use self::page::Page;
 use self::traffic::Traffic;
 
+const READY: &str = "Whether /readyz answers 200.";
+
 #[derive(Default)]
 pub(super) struct Metrics {
     traffic: Mutex<Traffic>,
@@ -71,6 +73,14 @@ impl Metrics {
         own.or_else(|| engine.unreadiness())
     }
 
+    /// The page while there is no engine yet.
+    pub(super) fn render_starting() -> String {
+        let mut page = Page::default();
+        page.gauge("lazaret_ready", READY, 0);
+        write_process(&mut page);
+        page.finish()
+    }
+
     /// The whole page, in Prometheus's text format.
     pub(super) fn render(&self, engine: &Engine) -> String {
         let (status, upkeep, mut page) = (engine.status(), *self.upkeep.lock(), Page::default());
@@ -78,7 +88,7 @@ impl Metrics {
         let traffic = self.traffic.lock().clone();
         traffic.write(&mut page);
 
-        page.gauge("lazaret_sandboxes", "Sandboxes that this process knows.", status.sandboxes);
+        page.gauge("lazaret_sandboxes", "Sandboxes that any replica knows.", status.sandboxes);
         page.gauge("lazaret_connections", "Connections that they hold.", status.connections);
         page.gauge(
             "lazaret_open_streams",
@@ -88,7 +98,7 @@ impl Metrics {
         page.gauge("lazaret_revoked_sandboxes", "Revocations in force.", status.revoked);
         let is_ready = self.unreadiness(engine).is_none();
         for (name, help, holds) in [
-            ("lazaret_ready", "Whether /readyz answers 200.", Some(is_ready)),
+            ("lazaret_ready", READY, Some(is_ready)),
             ("lazaret_valkey_up", "Whether Valkey answers.", status.valkey_up),
             ("lazaret_valkey_full", "Whether Valkey refuses writes.", engine.valkey_is_full()),
             (
@@ -106,6 +116,18 @@ impl Metrics {
         }
         let expires = upkeep.authority_expires;
         page.gauge("lazaret_ca_expiry_timestamp_seconds", "When the signing CA expires.", expires);
+
+        if status.valkey_up.is_some() {
+            page.gauge("lazaret_replicas", "Replicas that are alive.", engine.replicas().len());
+        }
+        let secrets = engine.secret_health();
+        page.gauge(
+            "lazaret_secrets_cached",
+            "Secrets with parameters that are held.",
+            secrets.cached,
+        );
+        page.family("lazaret_secret_stale", "gauge", "Sources that failed at their last read.");
+        secrets.stale.iter().for_each(|(name, count)| page.sample("", &[("secret", name)], count));
 
         page.family("lazaret_policy_reloads_total", "counter", "Reloads of the policy.");
         page.sample("", &[("outcome", "done")], upkeep.reloads);
