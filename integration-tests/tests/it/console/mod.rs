@@ -9,13 +9,14 @@ mod control;
 mod document;
 mod events;
 mod page;
+mod page_gateway;
 mod page_safety;
 mod principals;
 mod screenshot;
 
 use lazaret_integration_tests::{Cmd, Gateway, Origin, Reply, Running, World};
 
-use self::client::Admin;
+pub(crate) use self::client::Admin;
 
 const API: &str = "api.example.com";
 const API_URL: &str = "https://api.example.com/";

@@ -63,7 +63,7 @@ fn operator_signs_in_watches_approves_and_revokes() {
         browser.sees("#detail-revoked", "leaking");
         assert!(sandbox.fetch(&[API_URL]).contains("quarantined"));
         browser.run("await page.reload()");
-        browser.press("Reinstate");
+        browser.run("await page.click('#reinstate')");
         browser.sees("#notice", "Reinstated");
         assert!(sandbox.fetch(&[API_URL]).ends_with("hello"));
 
@@ -123,5 +123,48 @@ fn console_of_an_agent_saves_its_answers() {
         assert!(shell.run("curl -s https://ads.example.com/").contains("denied_by_rule"));
         let later = world.lazaret(&["agent", "curl", "-s", "https://docs.example.com/"]);
         assert_eq!(later.env("SSL_CERT_FILE", world.ca_file()).ok(), "docs");
+    });
+}
+
+#[test]
+fn open_page_gets_the_last_events_of_a_run_and_how_it_ended() {
+    isolated(|world| {
+        let Some(mut browser) = Browser::launch(world, "1") else { return };
+        origin(world);
+        let monitor = "monitor: {secret_misuse: {action: kill}}\n            limits:";
+        world.policy(&super::policy(world, "").replace("limits:", monitor));
+        let killed = format!("curl -s -H 'x-api-key: someone-elses' {API_URL}last; sleep 600");
+        for (last, ending) in
+            [(format!("curl -s {API_URL}last; exit 3"), "exit 3"), (killed, "exit 137")]
+        {
+            let script = format!("read line; curl -s {API_URL}first; {last}");
+            let mut run = world.run(&["--console", "--", "sh", "-c", &script]).spawn();
+            let line = run.wait_for_stderr("console at ");
+            let link = line.split_whitespace().last().unwrap();
+            browser.run(&format!("await page.goto('{link}'); await text('#link', 'Live')"));
+            drop(run.take_stdin());
+            run.wait();
+            browser.sees("#link", &format!("Ended with {ending}"));
+            browser.sees(".row", "/first");
+            browser.sees(".row", "/last");
+        }
+        browser.sees("#alerts button", "killed");
+    });
+}
+
+#[test]
+fn newest_of_many_refusals_can_be_granted() {
+    isolated(|world| {
+        let Some(mut browser) = Browser::launch(world, "1") else { return };
+        origin(world);
+        let mut shell = Shell::start(world, &["--console"]);
+        let line = shell.process.wait_for_stderr("console at ");
+        shell.run(&format!("curl -s -XPUT -o /dev/null '{API_URL}item-[1-26]' | wc -c"));
+        browser.run(&format!("await page.goto('{}')", line.split_whitespace().last().unwrap()));
+        browser.run(
+            "await page.locator('.question', {hasText: 'item-26'}).getByText('Grant').click()",
+        );
+        browser.sees("#notice", "item-26");
+        assert_eq!(shell.run(&format!("curl -s -XPUT {API_URL}item-26")), "hello");
     });
 }

@@ -40,12 +40,13 @@ fn each_permission_opens_its_routes_and_no_other() {
             &Vec::from_iter(PERMISSIONS.into_iter().zip(keys.iter().map(|it| &**it))),
         );
         let (gateway, admin) = gateway(world);
-        let id = admin.sandbox(r#"{"task": "fix"}"#).id;
         let document: Value = admin.curl("/v1/openapi.json", &[]).1.parse().unwrap();
         let mut opened = Vec::new();
         for (route, methods) in document["paths"].as_object().unwrap() {
             for method in methods.as_object().unwrap().keys().map(|it| it.to_uppercase()) {
                 let is_open = |name: &&str| {
+                    let id = admin.sandbox(r#"{"task": "fix"}"#).id;
+                    admin.post(&format!("/v1/sandboxes/{id}/revoke"), "");
                     let (status, _) = caller(world, &gateway, name)
                         .curl(&route.replace("{id}", &id), &["-X", &method]);
                     assert_ne!(status, 401);
@@ -57,11 +58,11 @@ fn each_permission_opens_its_routes_and_no_other() {
             }
         }
         opened.sort();
-        let expected = ": POST sandboxes/{id}/reinstate, any: GET ca, any: GET openapi.json, any: GET status, approve: POST questions/{id}/answer, \
+        let expected = ": DELETE revocations/{id}, : POST sandboxes/{id}/reinstate, any: GET ca, any: GET openapi.json, any: GET status, approve: POST questions/{id}/answer, \
             create: POST sandboxes, exec: DELETE governed/{id}, exec: POST governed, exec: POST governed/{id}/exec, \
-            read approve: GET questions, read exec: GET governed, read: GET events, read: GET sandboxes, \
+            read approve: GET questions, read exec: GET governed, read revoke: GET revocations, read: GET events, read: GET sandboxes, \
             read: GET sandboxes/{id}, read: GET traffic, reload: POST reload, \
-            revoke: POST sandboxes/{id}/revoke";
+            revoke: DELETE sandboxes/{id}, revoke: POST revocations, revoke: POST sandboxes/{id}/revoke";
         assert_eq!(opened.join(", "), expected);
         for (actor, detail) in [
             ("admin", "the sandbox was created"),

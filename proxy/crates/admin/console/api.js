@@ -25,17 +25,17 @@ export function setToken(token) {
 }
 
 /**
- * A GET, or with a body a POST.
+ * A GET, or with a body a POST, or a DELETE.
  * @template T
  * @param {string} path Below `/v1/`.
- * @param {object} [body]
+ * @param {object | "DELETE"} [body]
  * @returns {Promise<T>}
  */
 export async function call(path, body) {
   const response = await fetch(`v1/${path}`, {
     headers: { authorization: `Bearer ${sessionStorage.getItem(KEY)}` },
     signal: AbortSignal.timeout(TIMEOUT_MS),
-    ...(body && { method: "POST", body: JSON.stringify(body) }),
+    ...(body === "DELETE" ? { method: body } : body && { method: "POST", body: JSON.stringify(body) }),
   });
   if (response.ok) return response.json();
   const problem = await response.json().catch(() => null);

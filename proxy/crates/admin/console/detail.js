@@ -3,9 +3,9 @@
 /** @import { Identity, Sandbox } from "./types.js" */
 
 import { find, part, showFigures, write } from "./dom.js";
-import { bytes, clock, dollars, number, span } from "./format.js";
+import { bytes, clock, dollars, number, span, values } from "./format.js";
 import { showUpload } from "./sandboxes.js";
-import { act } from "./view.js";
+import { act, chosen } from "./view.js";
 
 const dialog = find("confirm", HTMLDialogElement);
 const why = find("why", HTMLInputElement);
@@ -28,20 +28,39 @@ part("reinstate").addEventListener("click", () => void act(`sandboxes/${shownId}
 
 /** @param {Sandbox | null} sandbox @param {number} now The server's time. @returns {void} */
 export function showDetail(sandbox, now) {
-  part("overview").hidden = sandbox !== null;
-  part("detail").hidden = sandbox === null;
-  if (!sandbox) return;
-  const { id, revoked, expires, uploaded, upload_limit: limit } = sandbox;
+  const id = sandbox?.id ?? chosen();
+  part("overview").hidden = id !== "";
+  part("detail").hidden = id === "";
+  if (sandbox) showKnown(sandbox, now);
+  else showUnknown(id);
+  // In a narrow window it lies far from whatever was clicked.
+  if (id && id !== shownId) part("detail").focus();
   shownId = id;
+}
+
+/** @param {string} id @returns {void} */
+function showUnknown(id) {
+  write(part("detail-name"), "Sandbox");
+  write(part("detail-about"), `${id} · It has ended, or is not yours to see.`);
+  write(part("detail-revoked"), "");
+  for (const name of ["revoke", "reinstate", "upload"]) part(name).hidden = true;
+  showFigures(part("budgets"), []);
+}
+
+/** @param {Sandbox} sandbox @param {number} now @returns {void} */
+function showKnown(sandbox, now) {
+  const { id, revoked, expires, uploaded, upload_limit: limit } = sandbox;
   const left = expires ? Date.parse(expires) - now : null;
   const life = left !== null && (left > 0 ? `expires in ${span(left)}` : "expired");
   write(part("detail-name"), sandbox.task);
-  write(part("detail-about"), [id, recognised(sandbox.identity), life].filter(Boolean).join(" · "));
+  write(part("detail-about"), [id, values(sandbox), recognised(sandbox.identity), life].filter(Boolean).join(" · "));
   write(part("detail-revoked"), revoked ? `Revoked at ${clock(revoked.time)}: ${revoked.why}` : "");
   part("revoke").hidden = revoked !== null;
   part("reinstate").hidden = revoked === null;
   showFigures(part("budgets"), [
     ["Requests", number(sandbox.requests)],
+    ["Refused", number(sandbox.refused)],
+    ["Alerts", number(sandbox.alerts)],
     ["Open now", number(sandbox.open)],
     ["Connections", number(sandbox.connections)],
     ["Uploaded", limit === null ? bytes(uploaded) : `${bytes(uploaded)} of ${bytes(limit)}`],

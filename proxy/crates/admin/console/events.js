@@ -1,14 +1,13 @@
 // The latest events, the newest first, and their filters.
 
-/** @import { Line, Lines } from "./types.js" */
+/** @import { Line, Lines, Status } from "./types.js" */
 
-import { find, make, part, show, toned, write } from "./dom.js";
-import { clock, number } from "./format.js";
+import { button, find, make, part, show, toned, write } from "./dom.js";
+import { clock, number, words } from "./format.js";
 import { outcome, subject, verb } from "./story.js";
-import { changed, chosen } from "./view.js";
+import { changed, choose, chosen } from "./view.js";
 
 const MOST_ROWS = 200;
-const MOST_WORDS = 16;
 
 const search = find("search", HTMLInputElement);
 let isPaused = false;
@@ -25,13 +24,13 @@ part("pause").addEventListener("click", () => {
 export function eventsQuery() {
   const query = new URLSearchParams(part("filters").querySelector(":checked")?.getAttribute("value") ?? "");
   if (chosen()) query.set("sandbox", chosen());
-  query.set("search", search.value.trim().split(/\s+/, MOST_WORDS).join(" "));
+  query.set("search", words(search.value));
   query.set("limit", String(MOST_ROWS));
   return query.toString();
 }
 
-/** @param {Lines} lines @param {string} query The one that they answer. @returns {void} */
-export function showEvents({ events, missed }, query) {
+/** @param {Lines} lines @param {string} query The one that they answer. @param {Status} status @returns {void} */
+export function showEvents({ events, missed, forgotten }, query, { replica, replicas }) {
   if (query !== shownQuery) setPaused(false);
   shownQuery = query;
   if (isPaused) return;
@@ -42,6 +41,9 @@ export function showEvents({ events, missed }, query) {
   show(part("events"), events.toReversed(), keyOf, (line) => row(line, isTimeline));
 
   let note = events.length === 0 ? "Nothing to show yet." : "";
+  if (forgotten > 0 && events.length < MOST_ROWS)
+    note += " Older events are only in the audit trail: see `lazaret log`.";
+  if (replicas.length > 1) note += ` Events and alerts are those of replica ${replica} alone.`;
   if (missed > 0) note += ` ${number(missed)} events came too fast for the console. The audit trail has them.`;
   write(part("events-note"), note);
 }
@@ -76,6 +78,7 @@ function row(line, isTimeline) {
     // A row that is being read must not move.
     setPaused(true);
     details.replaceChildren(summary, fields(line));
+    if (line.sandbox && !isTimeline) details.append(button("", () => choose(line.sandbox), "Show its sandbox"));
     summary.focus();
   });
   return details;
@@ -85,7 +88,7 @@ function row(line, isTimeline) {
 function fields(line) {
   const entries = Object.entries(line).filter(([name]) => name !== "serial");
   const parts = entries.flatMap(([name, value]) => [
-    make("dt", "", name),
+    make("dt", "", name === "rule_to_allow" ? "to allow it" : name),
     make("dd", "", make("code", "", typeof value === "string" ? value : JSON.stringify(value))),
   ]);
   return make("dl", "", ...parts);

@@ -1,5 +1,8 @@
 // Numbers and times, as a person reads them.
 
+/** @import { Attributes } from "./types.js" */
+
+const MOST_WORDS = 16;
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
 /** @param {number} count @returns {string} */
@@ -32,7 +35,23 @@ export function clock(time) {
   return new Date(time).toTimeString().slice(0, 8);
 }
 
-/** Names a sandbox briefly. @param {{task?: string, sandbox?: string}} of @returns {string} */
-export function caller({ task, sandbox }) {
-  return [task, sandbox?.slice(0, 6)].filter(Boolean).join(" · ");
+/** Names a sandbox briefly. @param {{task?: string, sandbox?: string} & Attributes} of @returns {string} */
+export function caller(of) {
+  return [of.task, of.sandbox?.slice(0, 6), values(of)].filter(Boolean).join(" · ");
+}
+
+/** @param {number} count @param {string} noun @returns {string} */
+export function counted(count, noun) {
+  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Its parameters and labels. @param {Attributes} of @returns {string} */
+export function values({ params, labels }) {
+  const pairs = [params, labels].flatMap((all) => Object.entries(all ?? {}));
+  return pairs.map(([name, value]) => `${name}=${value}`).join(" ");
+}
+
+/** As much of a search as the API takes. @param {string} text @returns {string} */
+export function words(text) {
+  return text.trim().split(/\s+/, MOST_WORDS).join(" ");
 }

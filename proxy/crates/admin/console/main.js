@@ -1,6 +1,6 @@
 // Signs in, and brings the page up to date once a second.
 
-/** @import { Lines, Questions, Sandbox, Sandboxes, Status, Tone, Traffic } from "./types.js" */
+/** @import { Lines, Questions, Revocations, Sandbox, Sandboxes, Status, Tone, Traffic } from "./types.js" */
 
 import { ALERTS_QUERY, showAlerts } from "./alerts.js";
 import { call, hasToken, Problem, setToken } from "./api.js";
@@ -9,7 +9,8 @@ import { showDetail } from "./detail.js";
 import { find, part, toned, write } from "./dom.js";
 import { eventsQuery, showEvents } from "./events.js";
 import { showQuestions } from "./questions.js";
-import { SANDBOXES_QUERY, showSandboxes } from "./sandboxes.js";
+import { REVOCATIONS_QUERY, showRevocations } from "./revocations.js";
+import { sandboxesQuery, showSandboxes } from "./sandboxes.js";
 import { chosen, view } from "./view.js";
 
 const INTERVAL_MS = 1000;
@@ -17,6 +18,8 @@ const INTERVAL_MS = 1000;
 /** Counts refreshes, so that a late answer never overwrites a newer one. */
 let round = 0;
 let timer = 0;
+/** Once a run has ended, its server goes, and the page stays as it is. */
+let hasEnded = false;
 
 view.addEventListener("change", refresh);
 window.addEventListener("hashchange", arrive);
@@ -31,6 +34,8 @@ part("sign-out").addEventListener("click", () => {
   setToken(null);
   location.reload();
 });
+part("to-sandboxes").addEventListener("click", () => part("sandbox-search").focus());
+part("to-traffic").addEventListener("click", () => part("search").focus());
 arrive();
 
 /** Takes the token out of the link that `run --console` prints. @returns {void} */
@@ -38,6 +43,7 @@ function arrive() {
   const token = /^#token=(.+)/.exec(location.hash)?.[1];
   if (token) {
     setToken(token);
+    hasEnded = false;
     history.replaceState(null, "", location.pathname);
   }
   if (hasToken()) void refresh();
@@ -46,16 +52,20 @@ function arrive() {
 
 /** @returns {Promise<void>} */
 async function refresh() {
+  if (hasEnded) return;
   const mine = ++round;
   clearTimeout(timer);
   try {
     const draw = await load();
     if (mine === round) draw();
+    // The run waits for this call, as a sign that the page has it all.
+    if (hasEnded) return void call("status").catch(() => {});
   } catch (error) {
     if (mine !== round) return;
     if (error instanceof Problem && error.status === 401) return askForToken(sentence(error.message));
     if (error instanceof Problem && error.status === 403) return askForToken(sentence(error.message));
     showLink("bad", error instanceof Problem ? error.message : "Disconnected");
+    write(part("alerts-note"), "What has happened since the last update is not known here. The audit trail has it.");
   }
   if (mine === round) timer = setTimeout(refresh, INTERVAL_MS);
 }
@@ -65,13 +75,14 @@ async function load() {
   const query = eventsQuery();
   /** @type {Status} */
   const status = await call("status");
-  /** @type {[Traffic, Lines, Lines, Questions, Sandboxes, Sandbox | null]} */
-  const [traffic, events, alerts, questions, sandboxes, sandbox] = await Promise.all([
+  /** @type {[Traffic, Lines, Lines, Questions, Sandboxes, Revocations, Sandbox | null]} */
+  const [traffic, events, alerts, questions, sandboxes, revocations, sandbox] = await Promise.all([
     call("traffic"),
     call(`events?${query}`),
     call(`events?${ALERTS_QUERY}`),
     call("questions"),
-    call(`sandboxes?${SANDBOXES_QUERY}`),
+    call(`sandboxes?${sandboxesQuery()}`),
+    call(`revocations?${REVOCATIONS_QUERY}`),
     chosen() ? call(`sandboxes/${chosen()}`).catch(unlessUnknown) : null,
   ]);
   return () => {
@@ -80,8 +91,9 @@ async function load() {
     showStatus(status);
     showTraffic(traffic, status);
     showDetail(sandbox, now);
-    showEvents(events, query);
+    showEvents(events, query, status);
     showSandboxes(sandboxes, now);
+    showRevocations(revocations);
     showQuestions(questions, now);
     showAlerts(alerts, traffic.total.alerts);
   };
@@ -99,13 +111,21 @@ function unlessUnknown(error) {
 }
 
 /** @param {Status} status @returns {void} */
-function showStatus({ version, policy, unready, valkey_up, actor, may }) {
+function showStatus(status) {
+  const { version, policy, unready, ended, replica, replicas, actor, may } = status;
+  hasEnded = ended !== null;
   document.body.dataset.may = may.join(" ");
   write(part("sign-out"), actor === "admin" ? "Sign out" : `Sign out ${actor}`);
   const tasks = policy.tasks.length === 1 ? `task ${policy.tasks[0]}` : `${policy.tasks.length} tasks`;
-  write(part("policy"), `${version} · policy ${policy.version.slice(0, 12)} · ${tasks}`);
-  if (unready) showLink("warn", `Not ready: ${unready}`);
-  else if (valkey_up === false) showLink("warn", "Valkey is unreachable");
+  const fleet = replicas.length > 1 ? ` · ${replica} of ${replicas.length} replicas` : "";
+  write(part("policy"), `${version} · policy ${policy.version.slice(0, 12)} · ${tasks}${fleet}`);
+  if (ended)
+    showLink(ended.exit === 0 ? "plain" : "bad", ended.exit === null ? "Ended" : `Ended with exit ${ended.exit}`);
+  else if (unready) showLink("warn", `Not ready: ${unready}`);
+  else if (status.valkey_up === false) showLink("warn", "Valkey is unreachable");
+  else if (status.policy_stale) showLink("warn", "The last reload failed: the old policy holds");
+  else if (replicas.some((it) => it.policy_version !== policy.version))
+    showLink("warn", "Replicas have different policies");
   else showLink("good", "Live");
 }
 

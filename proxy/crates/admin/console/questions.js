@@ -8,16 +8,14 @@ import { act } from "./view.js";
 
 /** A sandbox decides when cards come and go, so one that has just moved under the pointer takes no click. */
 const SETTLE_MS = 800;
-const MOST_CARDS = 20;
 
 /** @type {WeakMap<HTMLElement, {top: number, timer: number}>} */
 const places = new WeakMap();
 
 /** @param {Questions} listing @param {number} now The server's time. @returns {void} */
 export function showQuestions({ questions, total }, now) {
-  const shown = questions.slice(0, MOST_CARDS);
-  const cards = show(part("questions"), shown, (question) => question.id, card);
-  shown.forEach((question, index) => {
+  const cards = show(part("questions"), questions, (question) => question.id, card);
+  questions.forEach((question, index) => {
     const element = cards[index];
     const time = element?.querySelector("time");
     if (!element || !time) return;
@@ -29,7 +27,7 @@ export function showQuestions({ questions, total }, now) {
   const held = questions.filter((question) => question.held).length;
   document.title = held ? `(${held}) Lazaret` : "Lazaret";
   write(toned("warn", part("question-count")), total ? number(total) : "");
-  const more = total > shown.length ? `And ${number(total - shown.length)} more.` : "";
+  const more = total > questions.length ? `And ${number(total - questions.length)} more.` : "";
   write(part("questions-note"), total ? more : "No request needs an answer.");
 }
 

@@ -13,7 +13,7 @@ export function verb(line) {
   if (line.action === "revoke") return ["revoked", "bad"];
   if (line.kind === "alert" || line.kind === "limit") return [line.kind, "warn"];
   if (line.kind === "admin") return ["admin", line.verdict === "deny" ? "bad" : "info"];
-  if (line.kind === "open") return line.detail ? ["held", "warn"] : ["open", "info"];
+  if (line.kind === "open") return line.detail?.startsWith("waiting for") ? ["held", "warn"] : ["open", "info"];
   if (line.verdict === "deny") return [(line.status ?? 0) >= 500 ? "failed" : "refused", "bad"];
   if (line.observed) return ["observed", "warn"];
   if (line.kind === "exec") return [line.exit === undefined ? "ran" : "ended", "info"];

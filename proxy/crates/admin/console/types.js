@@ -5,7 +5,11 @@
  * @property {string} version
  * @property {string} time
  * @property {{version: string, tasks: string[]}} policy
+ * @property {boolean} policy_stale
  * @property {string | null} unready
+ * @property {{exit: number | null} | null} ended
+ * @property {string | null} replica
+ * @property {{name: string, policy_version: string}[]} replicas
  * @property {number} open
  * @property {boolean | null} valkey_up
  * @property {string} actor
@@ -27,6 +31,10 @@
  * @property {string} id
  * @property {string} task
  * @property {Identity} identity
+ * @property {Record<string, string>} params
+ * @property {Record<string, string>} labels
+ * @property {number} refused
+ * @property {number} alerts
  * @property {string | null} expires
  * @property {string | null} last_seen
  * @property {number} connections
@@ -102,7 +110,21 @@
  * @property {Record<"allowed" | "refused" | "alerts" | "bytes_up" | "bytes_down", number>} total
  */
 
-/** @typedef {{events: Line[], missed: number}} Lines */
+/**
+ * @typedef {object} Revocation
+ * @property {string} id
+ * @property {string} time
+ * @property {string} why
+ * @property {string} [sandbox]
+ * @property {string} [task]
+ * @property {string[]} [tasks]
+ * @property {Record<string, string>} [params]
+ * @property {Record<string, string>} [labels]
+ */
+
+/** @typedef {{params?: Record<string, string>, labels?: Record<string, string>}} Attributes */
+/** @typedef {{revocations: Revocation[], total: number}} Revocations */
+/** @typedef {{events: Line[], missed: number, forgotten: number}} Lines */
 /** @typedef {{sandboxes: Sandbox[], total: number}} Sandboxes */
 /** @typedef {{questions: Question[], total: number}} Questions */
 /** @typedef {"good" | "bad" | "warn" | "info" | "plain"} Tone */

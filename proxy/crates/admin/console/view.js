@@ -6,7 +6,10 @@ import { call } from "./api.js";
 import { part, toned, write } from "./dom.js";
 
 const NOTICE_MS = 6000;
+const DOUBLE_CLICK_MS = 700;
 let noticeTimer = 0;
+/** The actions that are under way or just done, which a second click must not repeat. @type {Set<string>} */
+const recent = new Set();
 
 /** It fires `change` when the page should be brought up to date at once. */
 export const view = new EventTarget();
@@ -26,16 +29,20 @@ export function choose(id) {
   location.hash = id ? `sandbox=${id}` : "";
 }
 
-/** Posts an action, and says how it went. @param {string} path @param {object} body @param {string} done @returns {Promise<void>} */
+/** Sends an action, and says how it went. @param {string} path @param {object | "DELETE"} body @param {string} done @returns {Promise<void>} */
 export async function act(path, body, done) {
+  if (recent.has(path)) return;
+  recent.add(path);
   try {
-    /** @type {{shared?: boolean | null}} */
-    const { shared } = await call(path, body);
-    if (shared === false) notify("warn", `${done} Other replicas have not heard of it yet.`);
+    /** @type {{shared?: boolean | null, revoked?: object | null}} */
+    const { shared, revoked } = await call(path, body);
+    if (revoked && path.endsWith("/reinstate")) notify("warn", "It stays revoked, as one of a group: lift that.");
+    else if (shared === false) notify("warn", `${done} Other replicas have not heard of it yet.`);
     else notify("good", done);
   } catch (error) {
     notify("bad", `Not done: ${error instanceof Error ? error.message.replace(/\s+/g, " ") : error}`);
   }
+  setTimeout(() => recent.delete(path), DOUBLE_CLICK_MS);
   changed();
 }
 
