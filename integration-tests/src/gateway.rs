@@ -55,7 +55,11 @@ impl<'w> Gateway<'w> {
     /// A new sandbox, with more arguments for `lazaret env`, such as `--task`.
     pub fn sandbox_with(&self, args: &[&str]) -> Sandbox<'w> {
         let env = self.world.lazaret(&["env", "--format", "json", "--proxy", &self.url()]);
-        let variables = serde_json::from_str(&env.args(args).ok()).expect("one flat object");
+        self.sandbox_of(serde_json::from_str(&env.args(args).ok()).expect("one flat object"))
+    }
+
+    /// A sandbox whose environment came from elsewhere.
+    pub fn sandbox_of(&self, variables: BTreeMap<String, String>) -> Sandbox<'w> {
         Sandbox { world: self.world, proxy: self.address, variables }
     }
 

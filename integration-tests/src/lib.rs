@@ -27,6 +27,7 @@ pub mod load;
 mod network;
 mod origin;
 mod policy;
+mod stores;
 mod tools;
 mod wait;
 mod wire;
@@ -42,6 +43,7 @@ pub use isolation::{
     isolated, isolated_as_each_user, isolated_for, isolated_program, isolated_unprivileged,
 };
 pub use origin::{Origin, Reply, RequestBody, Seen, Sink, Site, Socket};
+pub use stores::{DevVault, Sentinels};
 pub use tools::{fixtures, pinned_tool, skip, tool, tools_folder};
 pub use wait::{Gate, PATIENCE, patience, wait_for, wait_until};
 pub use wire::Wire;

@@ -8,6 +8,7 @@ mod agent;
 mod clients;
 mod console;
 mod credentials;
+mod customers;
 mod deploy;
 mod differential;
 mod gateway;

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use lazaret_integration_tests::{
-    Answer, Gateway, Origin, Reply, Seen, Wire, World, isolated, wait_until,
+    Answer, Cmd, Gateway, Origin, Reply, Seen, Wire, World, isolated, wait_until,
 };
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ const POLICY: &str = "
     clients: [{service_account: ci/agent, task: agent}]";
 
 /// A JWT whose signature is the mock's word for how to answer.
-fn token(account: &str, pod: &str, lifetime: i64, signature: &str) -> String {
+pub(crate) fn token(account: &str, pod: &str, lifetime: i64, signature: &str) -> String {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs().cast_signed();
     let claims = json!({"sub": format!("system:serviceaccount:{account}"), "pod": pod, "exp": now + lifetime});
     let [header, claims] =
@@ -35,7 +35,7 @@ fn review(seen: &Seen) -> Reply {
     }
     let claims: Value =
         serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(parts[1]).unwrap()).unwrap();
-    let user = json!({"username": claims["sub"], "extra": {"authentication.kubernetes.io/pod-uid": [claims["pod"]]}});
+    let user = json!({"username": claims["sub"], "extra": {"authentication.kubernetes.io/pod-uid": [claims["pod"]], "authentication.kubernetes.io/pod-name": [claims["pod"]]}});
     Reply::json(&json!({"status": match parts[2] {
         "good" => json!({"authenticated": true, "audiences": spec["audiences"], "user": user}),
         "for-another" => json!({"authenticated": true, "audiences": ["vault"], "user": user}),
@@ -47,12 +47,20 @@ fn review(seen: &Seen) -> Reply {
 }
 
 fn start(world: &World) -> (Origin, Gateway<'_>) {
+    start_with(world, |serve| serve)
+}
+
+pub(crate) fn start_with(world: &World, adjust: impl FnOnce(Cmd) -> Cmd) -> (Origin, Gateway<'_>) {
     let cluster = world.site("10.96.0.1").serve(review);
     world.policy(POLICY);
     world.write("account/token", "the-gateways-own\n");
     world.write("account/ca.crt", world.authority().pem());
     let in_pod = [("KUBERNETES_SERVICE_HOST", "10.96.0.1"), ("KUBERNETES_SERVICE_PORT", "443")];
-    (cluster, world.serve_with(|serve| serve.arg("--kubernetes-credentials=account").envs(in_pod)))
+    (
+        cluster,
+        world
+            .serve_with(|serve| adjust(serve).arg("--kubernetes-credentials=account").envs(in_pod)),
+    )
 }
 
 fn show(gateway: &Gateway, token: &str) -> Answer {

@@ -1,7 +1,6 @@
 //! A real Valkey, replicas that use it, and steady load on them.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::JoinHandle;
@@ -18,13 +17,12 @@ pub(super) const URL: &str = "redis://127.0.0.1:6379";
 /// Keys, an origin and a policy, for replicas to share.
 pub(super) struct Fleet<'w> {
     world: &'w World,
-    server: PathBuf,
     pub(super) api: Origin,
 }
 
 impl<'w> Fleet<'w> {
     pub(super) fn prepare(world: &'w World, limits: &str) -> Option<Self> {
-        let server = tool("valkey-server")?;
+        tool("valkey-server")?;
         world.policy(&format!(
             "
             secrets: {{KEY: {{from: env:KEY, to: [api.example.com]}}}}
@@ -35,15 +33,12 @@ impl<'w> Fleet<'w> {
                 limits: {{{limits}}}"
         ));
         world.lazaret(&["ca", "init"]).ok();
-        Some(Self { world, server, api: world.https(API, hello_or_stream) })
+        Some(Self { world, api: world.https(API, hello_or_stream) })
     }
 
     /// Starts an empty Valkey that saves nothing. Dropping it kills it.
     pub(super) fn valkey(&self, flags: &[&str]) -> Running {
-        let server = self.world.command(&self.server).args(["--bind", "127.0.0.1", "--save", ""]);
-        let server = server.args(flags).spawn();
-        server.wait_for_stdout("Ready to accept connections");
-        server
+        self.world.valkey(flags).unwrap()
     }
 
     /// The command of a replica, whose ports and admin socket follow from its number.

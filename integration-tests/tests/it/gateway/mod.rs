@@ -1,6 +1,6 @@
 //! The gateway: its listeners, its identities, its keys and its replicas.
 
-mod accounts;
+pub(crate) mod accounts;
 mod constraints;
 mod fairness;
 mod fleet;
@@ -77,13 +77,13 @@ fn announced(gateway: &Gateway, words: &str) -> SocketAddr {
 }
 
 /// Asks the listener of `--metrics`.
-fn probe(gateway: &Gateway, path: &str) -> Answer {
+pub(crate) fn probe(gateway: &Gateway, path: &str) -> Answer {
     Wire::connect(announced(gateway, "metrics at ")).get("gateway", path)
 }
 
 /// The value of one series, named with its labels as the page writes them.
 #[track_caller]
-fn metric(gateway: &Gateway, series: &str) -> Option<f64> {
+pub(crate) fn metric(gateway: &Gateway, series: &str) -> Option<f64> {
     let page = probe(gateway, "/metrics").ok();
     page.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
 }

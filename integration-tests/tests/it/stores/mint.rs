@@ -234,6 +234,26 @@ fn github_app_token_is_narrowed_to_each_tasks_repository() {
                 format!("Bearer canary-token-{task}")
             );
         }
+        world.policy(
+            &world.read("lazaret.yaml").replace("acme/site']", "${repo}'], params: {repo: .+}"),
+        );
+        let gateway = world.serve();
+        for name in ["one", "two"] {
+            let sandbox =
+                gateway.sandbox_with(&["--task=site", &format!("--param=repo=acme/{name}")]);
+            let header = format!("Authorization: Bearer {}", sandbox.var("GITHUB_TOKEN"));
+            assert!(
+                sandbox
+                    .curl(&["-H", &header, "https://api.github.com/user"])
+                    .ok()
+                    .ends_with("****")
+            );
+            let sent = github.last_request();
+            assert_eq!(
+                sent.header("authorization").unwrap(),
+                format!("Bearer canary-token-{name}")
+            );
+        }
         write_policy(world, &format!("from: {app}"), "");
         assert_start_fails(world, &[], "no repository is named");
     });
