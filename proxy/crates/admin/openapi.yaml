@@ -449,7 +449,7 @@ components:
 
   schemas:
     SandboxId: {type: string, pattern: "^[0-9a-hjkmnp-tv-z]{16}$", description: The sandbox's LAZARET_SANDBOX}
-    Shared: {type: [boolean, "null"], description: Whether Valkey has the change yet; null where none is used}
+    Shared: {type: [boolean, "null"], description: "Whether Valkey has the change yet and, for a revocation or a deletion, so has every replica that reaches it; null where none is used"}
     Values: {type: object, additionalProperties: {type: string}}
     GivenValues: {type: [object, "null"], maxProperties: 16, additionalProperties: {type: [string, integer]}}
     Kind: {type: string, enum: [request, open, connect, dns, exec, limit, alert, admin]}

@@ -18,7 +18,7 @@ use tokio::sync::{Notify, watch};
 
 use self::errands::Errand;
 pub use self::peers::Replica;
-use self::peers::{Peers, RelayedAnswer};
+use self::peers::{PUNCTUAL_FOR, Peers, RelayedAnswer};
 use self::session::Session;
 pub use self::valkey::{FleetError, Valkey};
 use crate::caller::{Account, AnswerError, Question};
@@ -29,8 +29,8 @@ use crate::snapshot::CurrentPolicy;
 const INTERVAL: Duration = Duration::from_millis(200);
 /// While sandboxes are being revoked or deleted, since each such call waits for every replica.
 const BUSY_INTERVAL: Duration = Duration::from_millis(10);
-/// The longest that such a call waits for the other replicas.
-const HEARD_BY_ALL: Duration = Duration::from_secs(1);
+/// The longest that such a call waits for the other replicas. A dead one is given up sooner.
+const HEARD_BY_ALL: Duration = PUNCTUAL_FOR.saturating_add(Duration::from_secs(1));
 /// Lets the callers who are waiting for a round share one.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(2);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -106,16 +106,15 @@ impl Fleet {
         self.store.get().map(|store| store.last_refused.lock().is_some())
     }
 
-    /// Whether Valkey has a change. It also waits for the other replicas to read it, so that a
-    /// failure of Valkey right afterwards cannot keep it from them.
+    /// Whether Valkey has a change, and the other replicas have read it if it ends or gives back
+    /// access. A failure of Valkey right afterwards then cannot keep it from them.
     pub(crate) async fn confirm_shared(&self, id: &SandboxId) -> bool {
         let Some(store) = self.store.get() else { return true };
         if !store.wait_until(SETTLE, || self.registry.is_shared(id)).await {
             return false;
         }
         let places = self.registry.places_of(id);
-        store.wait_until(HEARD_BY_ALL, || self.peers.have_read(places)).await;
-        true
+        store.wait_until(HEARD_BY_ALL, || self.peers.have_read(places)).await
     }
 
     /// Makes sure that a sandbox which has been away cannot spend again what it spent elsewhere.
@@ -183,7 +182,9 @@ impl Fleet {
     }
 
     async fn connect(&self, valkey: &Arc<Valkey>) -> Result<Session, FleetError> {
-        Session::open(&self.policy.load_full().client, valkey, &self.prefix).await
+        let session = Session::open(&self.policy.load_full().client, valkey, &self.prefix).await?;
+        self.peers.note_connection();
+        Ok(session)
     }
 }
 

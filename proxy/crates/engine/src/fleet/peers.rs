@@ -15,13 +15,15 @@ const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
 /// By this process's own clock, so replicas need not agree on the time.
 const ALIVE_FOR: Duration = Duration::from_secs(7);
 /// One that has missed an announcement is not waited for.
-const PUNCTUAL_FOR: Duration = Duration::from_secs(3);
+pub(super) const PUNCTUAL_FOR: Duration = Duration::from_secs(3);
 const KEPT_FOR: SignedDuration = SignedDuration::from_mins(10);
 /// Of each replica, the oldest.
 const MAX_QUESTIONS: usize = 200;
 
 pub(crate) struct Peers {
     own: Mutex<Presence>,
+    /// When this replica last connected. Before that, it could hear nobody.
+    connected: Mutex<Instant>,
     presences: Replicated<Presence>,
     answers: Replicated<RelayedAnswer>,
 }
@@ -78,6 +80,7 @@ impl Peers {
         };
         Self {
             own: Mutex::new(own),
+            connected: Mutex::new(Instant::now()),
             presences: Replicated::default(),
             answers: Replicated::default(),
         }
@@ -114,13 +117,17 @@ impl Peers {
         is_news
     }
 
+    pub(super) fn note_connection(&self) {
+        *self.connected.lock() = Instant::now();
+    }
+
     /// Whether every other replica has read that far.
     pub(super) fn have_read(&self, places: Places) -> bool {
-        let own = self.own.lock().process.clone();
+        let (own, connected) = (self.own.lock().process.clone(), *self.connected.lock());
         let lags = |it: &Presence| {
             it.process != own
                 && it.replica.is_some()
-                && it.heard.elapsed() < PUNCTUAL_FOR
+                && it.heard.max(connected).elapsed() < PUNCTUAL_FOR
                 && it.has_read.iter().zip(&places).any(|(read, wanted)| read < wanted)
         };
         self.presences.with_all(|all| all.filter(|it| lags(it)).count() == 0)
@@ -247,5 +254,27 @@ impl Entry for RelayedAnswer {
 
     fn covers(&self, other: &Self) -> bool {
         self.outcome.is_some() || other.outcome.is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn silent_replica_is_waited_for_only_if_this_one_could_not_have_heard_it() {
+        let (peers, long_ago) = (Peers::new(), Instant::now() - 2 * PUNCTUAL_FOR);
+        *peers.connected.lock() = long_ago;
+        let (replica, until) = (Some(Replica::default()), Timestamp::MAX);
+        peers.presences.add(Presence {
+            replica,
+            until,
+            heard: long_ago,
+            ..Peers::new().own.into_inner()
+        });
+        let deletion = ["1-0".parse().ok(), None, None];
+        assert!(peers.have_read(deletion));
+        peers.note_connection();
+        assert!(!peers.have_read(deletion));
     }
 }
