@@ -75,7 +75,14 @@ impl<'w> Sentinels<'w> {
 
     /// The port that the Sentinels name.
     pub fn primary_port(&self) -> u16 {
-        let ask = ["-a", Self::PASSWORD, "sentinel", "get-master-addr-by-name", "main"];
+        let ask = [
+            "--no-auth-warning",
+            "-a",
+            Self::PASSWORD,
+            "sentinel",
+            "get-master-addr-by-name",
+            "main",
+        ];
         wait_for("a Sentinel's answer", || {
             self.world.ask_valkey(SENTINEL_PORTS[0], &ask).lines().nth(1)?.parse().ok()
         })

@@ -1,7 +1,6 @@
 //! Lazaret beside nginx, HAProxy, Squid and mitmproxy. `docs/benchmark.md` has the method.
 
 mod contender;
-mod cores;
 mod measure;
 mod proxy;
 mod report;
@@ -11,11 +10,10 @@ mod workload;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
-use lazaret_integration_tests::load::{BusyOrigin, HOST, claim_descriptors};
+use lazaret_integration_tests::load::{BusyOrigin, Cores, HOST, claim_descriptors};
 use lazaret_integration_tests::{World, isolated_program};
 
 use crate::contender::Contender;
-use crate::cores::Cores;
 use crate::measure::Measure;
 use crate::proxy::{Proxy, Stage};
 use crate::report::Results;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use lazaret_integration_tests::World;
+use lazaret_integration_tests::load::{median, spread};
 
 use crate::contender::Contender::{self, Haproxy, LargePolicy, Lazaret, Nginx};
 use crate::measure::Figure;
@@ -122,22 +123,4 @@ fn target_row(
         _ => "**missed**",
     };
     writeln!(out, " {goal}{unit} | {most}{unit} | {result} |")
-}
-
-fn sorted(values: &[f64]) -> Vec<f64> {
-    let mut values = values.to_vec();
-    values.sort_by(f64::total_cmp);
-    values
-}
-
-fn median(values: &[f64]) -> f64 {
-    let values = sorted(values);
-    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
-}
-
-fn spread(values: &[f64], unit: &str) -> String {
-    let (middle, values) = (median(values), sorted(values));
-    let places = [10.0, 100.0].iter().filter(|&&bound| middle < bound).count();
-    let (lowest, highest) = (values[0], values[values.len() - 1]);
-    format!("{middle:.places$}{unit} ({lowest:.places$}–{highest:.places$})")
 }

@@ -2,10 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
 use futures_util::future::join_all;
-use futures_util::stream::FuturesUnordered;
-use lazaret_integration_tests::load::{Caller, Connection, Usage, prompt};
+use lazaret_integration_tests::load::{Caller, Connection, Cost, SETTLE, Usage, cost, prompt};
 
 const RESPONSE: u64 = 1024;
 const DOWNLOAD: u64 = 64_000_000;
@@ -13,14 +11,6 @@ const CONNECTIONS: usize = 32;
 const STREAMS_PER_CONNECTION: usize = 16;
 const HANDSHAKES_AT_ONCE: usize = 8;
 const IDLE_CONNECTIONS: usize = 2000;
-/// Lets a proxy finish what it puts off, such as its log, so that this is counted too.
-const SETTLE: Duration = Duration::from_millis(50);
-
-/// What one of something cost the proxy, and how many were done in a second.
-pub(crate) struct Cost {
-    pub(crate) cpu_seconds: f64,
-    pub(crate) per_second: f64,
-}
 
 /// Of a request on a kept-alive HTTP/1.1 connection.
 pub(crate) async fn requests(caller: &Caller, usage: Usage, sample: Duration) -> Cost {
@@ -96,35 +86,4 @@ pub(crate) async fn prompt_memory(caller: &Caller, usage: Usage) -> f64 {
 
 async fn fetch(connection: &mut Connection) {
     connection.download(RESPONSE).await;
-}
-
-/// Has each worker repeat `once`: first to fill the proxy's pool, then for the sample.
-async fn cost<W>(
-    mut workers: Vec<W>,
-    usage: Usage,
-    sample: Duration,
-    once: impl AsyncFn(&mut W),
-) -> Cost {
-    repeat(&mut workers, sample / 4, &once).await;
-    tokio::time::sleep(SETTLE).await;
-    let (cpu, start) = (usage.cpu(), Instant::now());
-    let count = repeat(&mut workers, sample, &once).await as f64;
-    let per_second = count / start.elapsed().as_secs_f64();
-    tokio::time::sleep(SETTLE).await;
-    Cost { cpu_seconds: (usage.cpu() - cpu).as_secs_f64() / count, per_second }
-}
-
-async fn repeat<W>(workers: &mut [W], time: Duration, once: &impl AsyncFn(&mut W)) -> u64 {
-    let end = Instant::now() + time;
-    let work = async |worker: &mut W| {
-        let mut count = 0;
-        while count == 0 || Instant::now() < end {
-            once(worker).await;
-            count += 1;
-        }
-        count
-    };
-    // Unlike `join_all`, this polls only the worker that was woken.
-    let running: FuturesUnordered<_> = workers.iter_mut().map(&work).collect();
-    running.collect::<Vec<u64>>().await.into_iter().sum()
 }

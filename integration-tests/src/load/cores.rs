@@ -2,11 +2,12 @@
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-pub(crate) struct Cores(Vec<usize>);
+/// Those that this process may use.
+pub struct Cores(Vec<usize>);
 
 impl Cores {
     /// Moves this thread, and those that it starts, to the last core.
-    pub(crate) fn share_out() -> Self {
+    pub fn share_out() -> Self {
         let allowed = sched_getaffinity(None).expect("this process's cores");
         let cores: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect();
         let [_, .., last] = cores[..] else { panic!("the benchmark needs two cores") };
@@ -16,12 +17,13 @@ impl Cores {
         Self(cores)
     }
 
-    pub(crate) fn one(&self) -> &[usize] {
+    /// The first, for a proxy.
+    pub fn one(&self) -> &[usize] {
         &self.0[..1]
     }
 
     /// On a machine with only two, the load shares the second.
-    pub(crate) fn two(&self) -> &[usize] {
+    pub fn two(&self) -> &[usize] {
         &self.0[..2]
     }
 }

@@ -2,8 +2,11 @@
 //! that check every byte. Unlike the rest of the harness, the client is asynchronous.
 
 mod client;
+mod cores;
+mod cost;
 mod model;
 mod origin;
+mod samples;
 mod text;
 mod usage;
 
@@ -13,8 +16,11 @@ use rustls::crypto::CryptoProvider;
 use rustls::crypto::aws_lc_rs::{cipher_suite, default_provider, kx_group};
 
 pub use client::{Caller, Connection, next_event};
+pub use cores::Cores;
+pub use cost::{Cost, SETTLE, cost};
 pub use model::prompt;
-pub use origin::BusyOrigin;
+pub use origin::{BusyOrigin, customer_key};
+pub use samples::{median, spread};
 pub use usage::{Usage, claim_descriptors};
 
 /// The origin's name.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{Request, Response};
@@ -35,6 +36,7 @@ use crate::{Gate, World};
 /// | `/upload` | The size of the request's body |
 /// | `/v1/messages` | A model's streamed answer |
 /// | `/echo/WORD` | WORD, a space and the key that came with it |
+/// | `/customer/NAME` | The key, or 409 if it is not the [`customer_key`] of NAME |
 /// | `/events` | Whatever [`Self::announce`] is given from then on |
 pub struct BusyOrigin {
     state: Arc<State>,
@@ -163,6 +165,10 @@ impl State {
                 self.echoed_keys.lock().insert(key.to_owned());
                 reply.body(text::whole(format!("{word} {key}")))
             }
+            ("customer", name) if key == customer_key(name) => {
+                reply.body(text::whole(key.to_owned()))
+            }
+            ("customer", _) => reply.status(409).body(text::whole("")),
             ("events", _) => {
                 let events = futures_util::stream::unfold(self.events.subscribe(), next_event);
                 let reply = reply.header(CONTENT_TYPE, "text/event-stream");
@@ -172,6 +178,11 @@ impl State {
         };
         Ok(response.expect("a legal response"))
     }
+}
+
+/// A real key that only this customer has.
+pub fn customer_key(name: &str) -> String {
+    format!("{REAL_KEY}{}", hex::encode(&digest(&SHA256, name.as_bytes()).as_ref()[..12]))
 }
 
 type Events = broadcast::Receiver<Bytes>;
