@@ -11,11 +11,14 @@ mod keys;
 mod local_session;
 mod logging;
 mod report;
+mod signals;
 mod trail;
 mod trusted;
 #[cfg(target_os = "linux")]
 mod user_policy;
+mod watch;
 mod wiring;
+mod writers;
 
 use std::process::ExitCode;
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use jiff::Timestamp;
-use lazaret_ca::{Authority, Scope};
+use lazaret_ca::{Authority, Scope, ServerCertificate};
 use lazaret_engine::StateKey;
 use zeroize::Zeroizing;
 
@@ -176,6 +176,12 @@ pub(crate) fn read_text(path: &Path) -> anyhow::Result<Zeroizing<String>> {
         Ok(Zeroizing::new(lazaret_rules::decode_text(&bytes)?.into_owned()))
     };
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A listener's certificate, from the files of its chain and its key.
+pub(crate) fn read_server([chain, key]: &[PathBuf; 2]) -> anyhow::Result<ServerCertificate> {
+    ServerCertificate::from_pem(&read_text(chain)?, &read_text(key)?)
+        .with_context(|| format!("cannot serve TLS with {}", chain.display()))
 }
 
 /// A file that cannot be looked at is not missing: reading it gives the real cause.

@@ -14,9 +14,9 @@ use lazaret_monitor::{Event, Kind, Verdict};
 use tempfile::NamedTempFile;
 
 use super::metrics::Metrics;
-use super::watch::Watched;
 use super::{Args, caveats};
-use crate::keys::{self, Keys};
+use crate::keys::{Keys, read_server};
+use crate::watch::Watched;
 use lazaret_runner::StateFolder;
 
 const WARN_BEFORE_EXPIRY: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -152,11 +152,6 @@ impl Certificates {
             .min();
         Ok(())
     }
-}
-
-fn read_server([chain, key]: &[PathBuf; 2]) -> anyhow::Result<ServerCertificate> {
-    ServerCertificate::from_pem(&keys::read_text(chain)?, &keys::read_text(key)?)
-        .with_context(|| format!("cannot serve TLS with {}", chain.display()))
 }
 
 fn publish(path: &Path, bundle: &str) -> std::io::Result<()> {

@@ -8,9 +8,6 @@ mod metrics;
 mod probes;
 mod reload;
 mod replicas;
-mod signals;
-mod watch;
-mod writers;
 
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
@@ -30,9 +27,9 @@ use self::metrics::Metrics;
 use self::probes::Probes;
 use self::reload::Reloader;
 use self::replicas::ReplicaFlags;
-use self::signals::{Requested, Signals};
 use crate::admin::{AdminFlags, Gateway};
 use crate::flags::Shared;
+use crate::signals::{Requested, Signals};
 use crate::trail::TrailFlags;
 use crate::{gateway_variables, trusted, wiring};
 

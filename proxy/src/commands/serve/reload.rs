@@ -10,10 +10,10 @@ use lazaret_monitor::{Event, Kind, Verdict};
 use lazaret_rules::{Policy, PolicyFile};
 
 use super::metrics::Metrics;
-use super::watch::Watched;
-use super::writers::Writers;
 use super::{Args, caveats};
 use crate::flags::{AttributeFlags, Shared};
+use crate::watch::Watched;
+use crate::writers::Writers;
 use crate::{gateway_variables, trusted};
 
 /// The pause before a valid policy whose secrets could not be read is tried again.

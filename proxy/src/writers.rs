@@ -3,19 +3,19 @@
 use std::path::Path;
 
 #[cfg(target_os = "linux")]
-pub(super) use linux::Writers;
+pub(crate) use linux::Writers;
 
 /// Elsewhere there is no way to know.
 #[cfg(not(target_os = "linux"))]
-pub(super) struct Writers;
+pub(crate) struct Writers;
 
 #[cfg(not(target_os = "linux"))]
 impl Writers {
-    pub(super) fn of(_: &Path) -> Self {
+    pub(crate) fn of(_: &Path) -> Self {
         Self
     }
 
-    pub(super) fn are_busy(&self) -> bool {
+    pub(crate) fn are_busy(&self) -> bool {
         false
     }
 }
@@ -32,7 +32,7 @@ mod linux {
 
     use super::Path;
 
-    pub(in super::super) struct Writers {
+    pub(crate) struct Writers {
         path: PathBuf,
         events: Option<OwnedFd>,
         /// As the file's own watch shows it, and as its folder's does.
@@ -64,7 +64,7 @@ mod linux {
     }
 
     impl Writers {
-        pub(in super::super) fn of(path: &Path) -> Self {
+        pub(crate) fn of(path: &Path) -> Self {
             let events =
                 inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).inspect_err(|error| {
                     tracing::warn!(
@@ -77,7 +77,7 @@ mod linux {
             writers
         }
 
-        pub(in super::super) fn are_busy(&self) -> bool {
+        pub(crate) fn are_busy(&self) -> bool {
             let Some(events) = &self.events else { return false };
             // The folder shows a new file's first writes; the file those that pass a bind mount.
             let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());

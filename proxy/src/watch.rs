@@ -11,29 +11,29 @@ const POLL: Duration = Duration::from_millis(250);
 type Stamp = Option<(u64, u64, i64, i64)>;
 
 /// Files, as they were when they were last read.
-pub(super) struct Watched(Vec<(PathBuf, Stamp)>);
+pub(crate) struct Watched(Vec<(PathBuf, Stamp)>);
 
 impl Watched {
-    pub(super) fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+    pub(crate) fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut watched = Self(Vec::new());
         watched.follow(0, paths);
         watched
     }
 
     /// Call it before reading, so that a change during the read is not missed.
-    pub(super) fn mark_read(&mut self) {
+    pub(crate) fn mark_read(&mut self) {
         self.0.iter_mut().for_each(|(path, seen)| *seen = stamp(path));
     }
 
     /// Keeps the first `kept` files, and watches `paths` in place of the rest.
-    pub(super) fn follow(&mut self, kept: usize, paths: impl IntoIterator<Item = PathBuf>) {
+    pub(crate) fn follow(&mut self, kept: usize, paths: impl IntoIterator<Item = PathBuf>) {
         self.0.truncate(kept);
         self.0.extend(paths.into_iter().map(|path| (path.clone(), stamp(&path))));
     }
 
     /// Waits until `is_time`, or until the files have changed and then held still, so that half a
     /// save is not read. It also waits while they are `being_written`.
-    pub(super) async fn changed_or(
+    pub(crate) async fn changed_or(
         &self,
         is_time: impl Fn() -> bool,
         being_written: impl Fn() -> bool,

@@ -1,4 +1,4 @@
-//! The signals that a gateway obeys.
+//! The signals that a server obeys.
 
 use std::io;
 
@@ -6,19 +6,19 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// What the operator wants.
 #[derive(PartialEq)]
-pub(super) enum Requested {
+pub(crate) enum Requested {
     Reload,
     Stop,
 }
 
-pub(super) struct Signals {
+pub(crate) struct Signals {
     hangup: Signal,
     interrupt: Signal,
     terminate: Signal,
 }
 
 impl Signals {
-    pub(super) fn watch() -> io::Result<Self> {
+    pub(crate) fn watch() -> io::Result<Self> {
         Ok(Self {
             hangup: signal(SignalKind::hangup())?,
             interrupt: signal(SignalKind::interrupt())?,
@@ -26,7 +26,7 @@ impl Signals {
         })
     }
 
-    pub(super) async fn next(&mut self) -> Requested {
+    pub(crate) async fn next(&mut self) -> Requested {
         tokio::select! {
             _ = self.hangup.recv() => Requested::Reload,
             _ = self.interrupt.recv() => Requested::Stop,
@@ -34,7 +34,7 @@ impl Signals {
         }
     }
 
-    pub(super) async fn stop(&mut self) {
+    pub(crate) async fn stop(&mut self) {
         while self.next().await != Requested::Stop {}
     }
 }
