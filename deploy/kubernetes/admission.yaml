@@ -1,4 +1,4 @@
-# In a namespace labelled `lazaret/sidecar=required`, admits only pods as `lazaret inject` makes them.
+# In a namespace labelled `lazaret/sidecar=required`, admits only pods as `lazaret inject` or the webhook makes them.
 # Pod Security cannot: even its `baseline` level refuses the init step. Needs Kubernetes 1.30.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -28,7 +28,7 @@ spec:
         variables.first.filter(c, !(c.name in ['lazaret-init', 'lazaret']))
         + object.spec.containers + object.spec.?ephemeralContainers.orValue([])
   validations:
-    - message: the pod must start with Lazaret's init step and sidecar; use `lazaret inject`
+    - message: the pod must start with Lazaret's init step and sidecar; use `lazaret inject`, or the annotation lazaret/task
       expression: >-
         size(variables.own) == 2
         && variables.first[0].name == 'lazaret-init' && variables.first[1].name == 'lazaret'
@@ -48,14 +48,14 @@ spec:
           && 'ALL' in c.securityContext.?capabilities.?drop.orValue([])
           && c.securityContext.capabilities.?add.orValue([]).all(added,
             added == (c.name == 'lazaret-init' ? 'NET_ADMIN' : 'NET_BIND_SERVICE')))
-    - message: an agent's container may share nothing with the sidecar but lazaret-trust, read-only
+    - message: an agent's container may share nothing with the sidecar but lazaret-trust and lazaret-token, read-only
       expression: >-
         !object.spec.?shareProcessNamespace.orValue(false)
         && !object.spec.?automountServiceAccountToken.orValue(true)
         && object.spec.?ephemeralContainers.orValue([]).all(c,
           !(c.?targetContainerName.orValue('') in ['lazaret-init', 'lazaret']))
         && variables.agents.all(c, c.?volumeMounts.orValue([]).all(m,
-          !m.name.startsWith('lazaret-') || m.name == 'lazaret-trust' && m.?readOnly.orValue(false)))
+          !m.name.startsWith('lazaret-') || m.name in ['lazaret-trust', 'lazaret-token'] && m.?readOnly.orValue(false)))
     - message: the pod may use none of the node's namespaces, ports or files
       expression: >-
         !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false)

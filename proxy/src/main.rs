@@ -11,6 +11,7 @@ mod keys;
 mod local_session;
 mod logging;
 mod report;
+mod sidecar_flags;
 mod signals;
 mod trail;
 mod trusted;
@@ -66,6 +67,7 @@ enum Command {
     Mcp(commands::mcp::Args),
     Compile(commands::compile::Args),
     Inject(commands::inject::Args),
+    Webhook(commands::webhook::Args),
     SidecarInit(commands::sidecar_init::Args),
     Ca(commands::ca::Args),
     Completions(commands::completions::Args),
@@ -120,6 +122,7 @@ fn main() -> ExitCode {
         Command::Approve(args) => commands::approve::main(args),
         Command::Compile(args) => commands::compile::main(args),
         Command::Inject(args) => commands::inject::main(args),
+        Command::Webhook(args) => commands::webhook::main(args),
         Command::SidecarInit(args) => commands::sidecar_init::main(args),
         Command::Ca(args) => commands::ca::main(args),
         Command::Completions(args) => commands::completions::main(args),

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use lazaret_kubernetes::{Comments, Options, PodPolicy, SecretKeyRef};
+use lazaret_kubernetes::{Comments, Options, PodPolicy};
 use lazaret_rules::{decode_text, yaml_writer};
 use serde_json::Value;
 
 use crate::flags::Shared;
 use crate::report;
+use crate::sidecar_flags::SidecarFlags;
 
 const MAX_MANIFEST_BYTES: u64 = 32 << 20;
 
@@ -22,25 +23,12 @@ pub(crate) struct Args {
     #[arg(value_name = "FILE", required = true)]
     manifests: Vec<PathBuf>,
 
-    /// Lazaret's image, as the cluster pulls it
-    #[arg(long, env = "LAZARET_IMAGE", value_name = "IMAGE", value_parser = image)]
-    image: String,
+    #[command(flatten)]
+    sidecar: SidecarFlags,
 
     /// The pods' task; needed where the policy has several
     #[arg(long, value_name = "NAME")]
     task: Option<String>,
-
-    /// Give the sidecar one value of a Kubernetes Secret; KEY is NAME unless given
-    #[arg(long = "secret", value_name = "NAME=SECRET[/KEY]", value_parser = lazaret_kubernetes::parse_secret)]
-    secrets: Vec<(String, SecretKeyRef)>,
-
-    /// Set a variable in the sidecar, such as VAULT_ADDR
-    #[arg(long = "env", value_name = "NAME=VALUE", value_parser = variable)]
-    variables: Vec<(String, String)>,
-
-    /// The user id for containers that have no runAsUser
-    #[arg(long, value_name = "UID")]
-    agent_uid: Option<u32>,
 
     /// Change only the workloads with these names
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -58,8 +46,7 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
             read(path, &mut comments).with_context(|| format!("cannot read {}", path.display()))?,
         );
     }
-    let Args { image, secrets, variables, agent_uid, only, .. } = args;
-    let options = Options { image, secrets, variables, agent_uid, only };
+    let options = Options { only: args.only, ..args.sidecar.into() };
     let warn = |warning: &str| report::line(format_args!("warning: {warning}"));
     let injected = lazaret_kubernetes::inject(objects, &policy, &options, warn)?;
     // Nothing is printed until every pod is done: the reader is usually `kubectl apply`.
@@ -84,16 +71,4 @@ fn read(path: &Path, comments: &mut Comments) -> anyhow::Result<Vec<Value>> {
     let text = decode_text(&bytes)?;
     comments.read(&text);
     lazaret_kubernetes::read_manifest(&text)
-}
-
-fn image(text: &str) -> Result<String, &'static str> {
-    match text.split_whitespace().collect::<Vec<_>>()[..] {
-        [image] => Ok(image.to_owned()),
-        _ => Err("expected an image such as registry.example.com/lazaret:0.1.0"),
-    }
-}
-
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(name, _)| !name.trim().is_empty());
-    pair.map(|(name, value)| (name.trim().into(), value.into())).ok_or("expected NAME=VALUE")
 }

@@ -25,3 +25,4 @@ pub(crate) mod runs;
 pub(crate) mod serve;
 pub(crate) mod sidecar_init;
 pub(crate) mod trust;
+pub(crate) mod webhook;

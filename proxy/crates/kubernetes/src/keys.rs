@@ -49,9 +49,7 @@ impl<'a> Keys<'a> {
         recorded: &str,
         options: &'a Options,
     ) -> anyhow::Result<Self> {
-        let recorded: Result<BTreeMap<_, _>, _> =
-            recorded.split_terminator(',').map(parse_secret).collect();
-        let mut recorded = recorded.ok().context("its annotation `lazaret/keys` is damaged")?;
+        let mut recorded = read_record(recorded)?;
         let wanted = policy.key_names();
         recorded.retain(|name, _| wanted.contains(name));
         Ok(Self { policy, options, recorded, from_containers: BTreeMap::new() })
@@ -99,23 +97,7 @@ impl<'a> Keys<'a> {
         if !secrets.is_empty() && !secrets.iter().any(|secret| self.will_have(secret)) {
             warnings.push("the sidecar gets no key; pass --secret NAME=SECRET/KEY".to_owned());
         }
-        for (secret, key) in secrets_in_reach(spec) {
-            let mut held = self.given();
-            let is_exposed =
-                |it: &SecretKeyRef| it.secret == secret && key.is_none_or(|k| k == it.key);
-            if let Some((name, _)) = held.find(|(_, reference)| is_exposed(reference)) {
-                bail!(
-                    "the agent could still read {name} from the Secret `{secret}`\n\
-                     help: take that Secret out of the pod's `env`, `envFrom` and `volumes`"
-                );
-            }
-            warnings.push(format!("the agent can still read from the Secret `{secret}`"));
-        }
-        let is_store = |it: &&Value| text(&it["csi"]["driver"]).starts_with("secrets-store.");
-        for volume in items(&spec["volumes"]).iter().filter(is_store) {
-            warnings.push(format!("the agent can still read the secrets in {}", volume["name"]));
-        }
-        warnings.dedup();
+        warnings.extend(check_out_of_reach(spec, &Vec::from_iter(self.given()))?);
         Ok(warnings)
     }
 
@@ -137,6 +119,36 @@ impl fmt::Display for Keys<'_> {
         let assignments = assignments.map(|(name, it)| format!("{name}={}/{}", it.secret, it.key));
         f.write_str(&assignments.collect::<Vec<_>>().join(","))
     }
+}
+
+/// Reads what [`Keys`] displayed as.
+pub(crate) fn read_record(text: &str) -> anyhow::Result<BTreeMap<String, SecretKeyRef>> {
+    let keys: Result<_, _> = text.split_terminator(',').map(parse_secret).collect();
+    keys.ok().context("its annotation `lazaret/keys` is damaged")
+}
+
+/// Fails if a container can read a key that the sidecar holds. Warns of any other Secret.
+pub(crate) fn check_out_of_reach(
+    spec: &Value,
+    held: &[(&String, &SecretKeyRef)],
+) -> anyhow::Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for (secret, key) in secrets_in_reach(spec) {
+        let is_exposed = |it: &SecretKeyRef| it.secret == secret && key.is_none_or(|k| k == it.key);
+        if let Some((name, _)) = held.iter().find(|(_, reference)| is_exposed(reference)) {
+            bail!(
+                "the agent could still read {name} from the Secret `{secret}`\n\
+                 help: take that Secret out of the pod's `env`, `envFrom` and `volumes`"
+            );
+        }
+        warnings.push(format!("the agent can still read from the Secret `{secret}`"));
+    }
+    let is_store = |it: &&Value| text(&it["csi"]["driver"]).starts_with("secrets-store.");
+    for volume in items(&spec["volumes"]).iter().filter(is_store) {
+        warnings.push(format!("the agent can still read the secrets in {}", volume["name"]));
+    }
+    warnings.dedup();
+    Ok(warnings)
 }
 
 fn reference_in(variable: &Value) -> Option<SecretKeyRef> {

@@ -1,8 +1,11 @@
-//! Adds Lazaret's sidecar to the pods of Kubernetes manifests. It never calls a cluster.
+//! Adds Lazaret's sidecar to Kubernetes pods, in manifests or at admission. It never calls a cluster.
 //!
-//! Its errors are messages for the user of `lazaret inject`, and name that command's flags.
+//! Its errors are messages for the user of `lazaret inject` or `webhook`, and name their flags.
 
+mod account;
 mod agent;
+mod annotations;
+mod files;
 mod keys;
 mod needs;
 mod pod;
@@ -10,6 +13,7 @@ mod policy;
 mod sidecar;
 mod tree;
 mod vet;
+mod webhook;
 mod workload;
 mod yaml;
 
@@ -22,10 +26,12 @@ use serde_json::Value;
 pub use self::keys::{SecretKeyRef, parse_secret};
 pub use self::policy::PodPolicy;
 pub use self::sidecar::{DNS_PORT, HEALTH_PORT, MAX_INBOUND_PORTS, SIDECAR_UID, TRANSPARENT_PORT};
+pub use self::webhook::{Decision, Review, Webhook};
 use self::workload::Workload;
 pub use self::yaml::Comments;
 
 /// What the policy does not say about the sidecar.
+#[derive(Clone)]
 pub struct Options {
     /// Lazaret's image, as the cluster pulls it.
     pub image: String,
@@ -51,7 +57,7 @@ pub fn inject(
     options: &Options,
     mut warn: impl FnMut(&str),
 ) -> anyhow::Result<Vec<Value>> {
-    let (mut output, version) = (Vec::new(), policy.version());
+    let (mut output, version) = (Vec::new(), policy.files.version());
     let (mut injected, mut config_maps) = (BTreeSet::new(), Vec::new());
     for mut object in objects {
         // An earlier run's policy, which would be applied over the new one.
@@ -63,8 +69,11 @@ pub fn inject(
         if (options.only.is_empty() || options.only.contains(&name))
             && let Some(workload) = Workload::of(&mut object, &version).context(title.clone())?
         {
-            let config_map = policy.config_map(&workload);
-            for warning in pod::inject(workload, policy, options).context(title.clone())? {
+            let config_map = policy.files.config_map(&workload);
+            let files = policy.files.projection_of_config_map(&workload.config_map);
+            for warning in
+                pod::inject(workload.pod, policy, files, options).context(title.clone())?
+            {
                 warn(&format!("{title}: {}", printable(&warning)));
             }
             output.retain(|earlier| !workload::is_same_object(earlier, &config_map));

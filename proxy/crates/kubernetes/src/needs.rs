@@ -71,7 +71,7 @@ impl PodPolicy {
                 Source::Env(name) => places.push(Place::Variable(name.clone())),
                 Source::File(path) if path.starts_with(sidecar::ACCOUNT_FOLDER) => {}
                 Source::File(path) | Source::Dotenv { path, .. } => {
-                    places.push(Place::File(self.place_of(path)?));
+                    places.push(Place::File(self.files.place_of(path)?));
                 }
                 Source::Exec(_) => {
                     bail!("the sidecar cannot run {part}\nhelp: use `env:`, `file:` or a store")
@@ -89,7 +89,8 @@ impl PodPolicy {
     fn sources(&self, is_wanted: fn(&SecretSpec) -> bool) -> impl Iterator<Item = &Source> {
         let secrets = self.task.secrets().iter().filter(move |secret| is_wanted(secret));
         let judges = self.task.allow().iter().filter_map(|rule| rule.judge()?.key.as_ref());
-        let proxy = self.policy.upstream().proxy.iter().filter_map(|it| it.credentials.as_ref());
+        let proxy =
+            self.files.policy.upstream().proxy.iter().filter_map(|it| it.credentials.as_ref());
         secrets.map(|secret| secret.source()).chain(judges).chain(proxy)
     }
 }

@@ -5,9 +5,10 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 
 use serde_json::{Value, json};
 
+use crate::files::FILE_NAME;
 use crate::keys::Keys;
 use crate::needs::Place;
-use crate::policy::{FILE_NAME, PodPolicy};
+use crate::policy::PodPolicy;
 use crate::{Options, tree};
 
 /// The sidecar's user. No usual image has it, so an agent does not get it by chance.
@@ -30,12 +31,17 @@ pub(crate) const CONTAINERS: [&str; 2] = [INIT, SIDECAR];
 
 /// The only volume that the agent shares with the sidecar.
 pub(crate) const TRUST: &str = "lazaret-trust";
+/// Holds the placeholder for the service account's token.
+pub(crate) const TOKEN: &str = "lazaret-token";
+/// What the pod's own containers may mount, to read.
+pub(crate) const SHARED_VOLUMES: [&str; 2] = [TRUST, TOKEN];
 const POLICY: &str = "lazaret-policy";
 const STATE: &str = "lazaret-state";
 const ACCOUNT: &str = "lazaret-account";
-pub(crate) const VOLUMES: [&str; 4] = [TRUST, POLICY, STATE, ACCOUNT];
+pub(crate) const VOLUMES: [&str; 5] = [TRUST, TOKEN, POLICY, STATE, ACCOUNT];
 
 pub(crate) const TRUST_FOLDER: &str = "/run/lazaret";
+pub(crate) const BUNDLE_NAME: &str = "bundle.pem";
 pub(crate) const BUNDLE: &str = "/run/lazaret/bundle.pem";
 const POLICY_FOLDER: &str = "/etc/lazaret";
 const STATE_FOLDER: &str = "/var/lib/lazaret";
@@ -108,8 +114,9 @@ pub(crate) fn proxy(options: &Options, policy: &PodPolicy, keys: &Keys<'_>) -> V
     })
 }
 
-pub(crate) fn volumes(policy: &PodPolicy, config_map: &str, keys: &Keys<'_>) -> [Value; 4] {
-    let mut beside_policy = vec![policy.projection(config_map)];
+/// `policy_files` is a source of a projected volume.
+pub(crate) fn volumes(policy_files: Value, keys: &Keys<'_>) -> [Value; 4] {
+    let mut beside_policy = vec![policy_files];
     for (place, it) in keys.placed() {
         if let Place::File(path) = place {
             let items = json!([{"key": it.key, "path": path}]);

@@ -13,6 +13,11 @@ pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// The item of a list that has this name.
+pub(crate) fn named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {
+    items(list).iter().find(|item| item["name"] == name)
+}
+
 /// Whether a switch is anything but absent or false, so that a doubtful one counts as on.
 pub(crate) fn is_on(switch: &Value) -> bool {
     !matches!(switch, Value::Null | Value::Bool(false))
@@ -31,9 +36,18 @@ pub(crate) fn list<'a>(parent: &'a mut Value, key: &str) -> anyhow::Result<&'a m
         .with_context(|| format!("`{key}` must be a list of maps"))
 }
 
-/// An entry of a container's `env`. Kubernetes would read `$(NAME)` in it as a reference.
+/// An entry of a container's `env`.
 pub(crate) fn variable(name: &str, value: &str) -> Value {
-    json!({"name": name, "value": value.replace('$', "$$")})
+    json!({"name": name, "value": escaped(value)})
+}
+
+/// For a variable or an argument, in which Kubernetes would read `$(NAME)` as a reference.
+pub(crate) fn escaped(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+pub(crate) fn unescaped(text: &str) -> String {
+    text.replace("$$", "$")
 }
 
 fn child<'a>(parent: &'a mut Value, key: &str, empty: Value) -> anyhow::Result<&'a mut Value> {

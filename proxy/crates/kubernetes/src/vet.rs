@@ -83,6 +83,25 @@ pub(crate) fn container(container: &Value, inherited_uid: &Value) -> anyhow::Res
     Ok(())
 }
 
+/// Checks that a container is as `agent::confine` leaves it.
+pub(crate) fn confined(container: &Value) -> anyhow::Result<()> {
+    let context = &container["securityContext"];
+    ensure!(
+        context["allowPrivilegeEscalation"] == false
+            && items(&context["capabilities"]["drop"]).iter().any(|it| it == "ALL"),
+        "it could become the sidecar's user\n\
+         help: set `allowPrivilegeEscalation: false`, and drop the capabilities `ALL`"
+    );
+    for mount in items(&container["volumeMounts"]) {
+        let name = text(&mount["name"]);
+        ensure!(
+            !sidecar::SHARED_VOLUMES.contains(&name) || mount["readOnly"] == true,
+            "it could write to `{name}`\nhelp: mount it with `readOnly`"
+        );
+    }
+    Ok(())
+}
+
 fn volume(volume: &Value) -> anyhow::Result<()> {
     let name = &volume["name"];
     ensure!(
