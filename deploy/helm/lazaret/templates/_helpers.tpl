@@ -20,6 +20,15 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "lazaret.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* Takes the root and more labels. */}}
+{{- define "lazaret.metadataWith" -}}
+{{- merge (include "lazaret.metadata" (first .) | fromYaml) (dict "labels" (last . | default dict)) | toYaml -}}
+{{- end }}
+
+{{- define "lazaret.mostReplicas" -}}
+{{- if (.Values.autoscaling).enabled }}{{ .Values.autoscaling.maxReplicas }}{{ else }}{{ .Values.replicas }}{{ end -}}
+{{- end }}
+
 {{- define "lazaret.image" -}}
 {{- $repository := required "set image.repository to where you pushed Lazaret's image" .Values.image.repository -}}
 {{- if .Values.image.digest -}}
@@ -27,6 +36,45 @@ labels: {{- include "lazaret.labels" . | nindent 2 }}
 {{- else -}}
 {{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end -}}
+{{- end }}
+
+{{/* What the gateway's and the webhook's pods share. Takes the root and the name of their selector. */}}
+{{- define "lazaret.podSettings" -}}
+{{- $values := (first .).Values -}}
+# A Service's variables could be taken for Lazaret's own, which also start with LAZARET_.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 61337
+  runAsGroup: 61337
+  fsGroup: 61337
+  seccompProfile: {type: RuntimeDefault}
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{- include (last .) (first .) | nindent 8 }}
+{{- with $values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+priorityClassName: {{ quote $values.priorityClassName }}
+nodeSelector: {{- toYaml $values.nodeSelector | nindent 2 }}
+tolerations: {{- toYaml $values.tolerations | nindent 2 }}
+affinity: {{- toYaml $values.affinity | nindent 2 }}
+{{- end }}
+
+{{- define "lazaret.containerSettings" -}}
+image: {{ include "lazaret.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
 {{/* The default is not in values.yaml, where Helm would add it to the user's selector and narrow that. */}}
@@ -45,6 +93,20 @@ labels: {{- include "lazaret.labels" . | nindent 2 }}
 {{- end -}}
 {{- if and .Values.admin.tokenSecret (not .Values.valkey.url) -}}
 {{- fail "the admin API needs valkey.url, or a revocation would reach one replica and end with it" -}}
+{{- end -}}
+{{- if and .Values.valkey.sentinelPasswordSecret (not (contains "+sentinel://" .Values.valkey.url)) -}}
+{{- fail "valkey.sentinelPasswordSecret needs a valkey.url that starts with redis+sentinel:// or rediss+sentinel://" -}}
+{{- end -}}
+{{- if (.Values.autoscaling).enabled -}}
+{{- if not .Values.valkey.url -}}
+{{- fail "autoscaling needs valkey.url, or each new replica would refill every sandbox's budgets" -}}
+{{- end -}}
+{{- if gt (int .Values.autoscaling.minReplicas) (int .Values.autoscaling.maxReplicas) -}}
+{{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" -}}
+{{- end -}}
+{{- end -}}
+{{- if and ((.Values.monitoring).serviceMonitor).enabled .Values.networkPolicy.enabled (not .Values.networkPolicy.metricsFrom) -}}
+{{- fail "the NetworkPolicy would keep Prometheus out; name its pods in networkPolicy.metricsFrom" -}}
 {{- end -}}
 {{- if and .Values.sandboxes.everyPod .Values.sandboxes.podSelector -}}
 {{- fail "give sandboxes.everyPod or sandboxes.podSelector, not both" -}}

@@ -4,7 +4,9 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "lazaret.metadata" . | nindent 2 }}
 spec:
+  {{- if not (.Values.autoscaling).enabled }}
   replicas: {{ .Values.replicas }}
+  {{- end }}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
@@ -16,19 +18,11 @@ spec:
     spec:
       serviceAccountName: {{ include "lazaret.name" . }}
       automountServiceAccountToken: {{ or .Values.serviceAccount.reviewTokens .Values.serviceAccount.mountToken }}
-      # A Service's variables could be taken for Lazaret's own, which also start with LAZARET_.
-      enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 10 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 61337
-        runAsGroup: 61337
-        fsGroup: 61337
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "lazaret.podSettings" (list . "lazaret.selector") | nindent 6 }}
       containers:
         - name: lazaret
-          image: {{ include "lazaret.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "lazaret.containerSettings" . | nindent 10 }}
           args:
             - serve
             - --replica
@@ -41,6 +35,9 @@ spec:
             - --drain-delay=5s
             {{- with .Values.valkey.url }}
             - {{ printf "--valkey=%s" . | quote }}
+            {{- end }}
+            {{- if .Values.valkey.sentinelPasswordSecret }}
+            - --sentinel-password-file=/run/sentinel/password
             {{- end }}
             {{- if .Values.admin.tokenSecret }}
             - --admin={{ $tls }}:9091
@@ -87,16 +84,17 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: policy, mountPath: /etc/lazaret, readOnly: true}
             - {name: keys, mountPath: /var/lib/lazaret, readOnly: true}
             {{- if $tls }}
             - {name: tls, mountPath: /run/tls, readOnly: true}
+            {{- end }}
+            {{- if .Values.valkey.sentinelPasswordSecret }}
+            - {name: sentinel, mountPath: /run/sentinel, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - name: policy
@@ -113,19 +111,10 @@ spec:
         - name: tls
           secret: {secretName: {{ quote . }}, defaultMode: 0440}
         {{- end }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "lazaret.selector" . | nindent 14 }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
+        {{- with .Values.valkey.sentinelPasswordSecret }}
+        - name: sentinel
+          secret: {secretName: {{ quote . }}, defaultMode: 0440}
         {{- end }}
-      {{- end }}
-      priorityClassName: {{ quote .Values.priorityClassName }}
-      nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
-      tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
-      affinity: {{- toYaml .Values.affinity | nindent 8 }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

@@ -1,4 +1,4 @@
-{{- if gt (int .Values.replicas) 1 }}
+{{- if gt (int (include "lazaret.mostReplicas" .)) 1 }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {{- include "lazaret.metadata" . | nindent 2 }}
