@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use lazaret_integration_tests::{Cmd, Running, World, tool, wait_for};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::boxed::boxed;
 use super::image;
@@ -17,7 +17,7 @@ pub(super) struct Cluster<'w> {
 }
 
 impl<'w> Cluster<'w> {
-    /// Starts it with the agent's image, and Lazaret's as `write_image` makes it.
+    /// Starts it with the agent's and kubectl's images, and Lazaret's as `write_image` makes it.
     pub(super) fn start(
         world: &'w World,
         write_image: impl FnOnce(&Path) -> Option<()>,
@@ -29,6 +29,7 @@ impl<'w> Cluster<'w> {
         let folder = script.with_file_name("");
         write_image(&folder.join("lazaret.tar"))?;
         image::agent(world, &folder.join("agent.tar"))?;
+        image::kubectl(world, &folder.join("kubectl.tar"))?;
 
         let name_server = world.dns().address().ip().to_string();
         let node = boxed.arg(script).args([&name_server, image::AGENT]).current_dir(&folder);
@@ -51,6 +52,24 @@ impl<'w> Cluster<'w> {
 
     pub(super) fn apply(&self, manifest: impl ToString) {
         self.kubectl("apply --filename -").stdin(manifest.to_string()).ok();
+    }
+
+    /// Defines an operator's kind, with a schema that takes anything.
+    pub(super) fn define(&self, api_version: &str, kind: &str) {
+        let (group, version) = api_version.split_once('/').unwrap();
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        self.apply(json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.{group}")},
+            "spec": {
+                "group": group,
+                "scope": "Namespaced",
+                "names": {"kind": kind, "plural": plural},
+                "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+            },
+        }));
     }
 
     pub(super) fn get(&self, what: &str) -> Value {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 pub(super) const LAZARET: &str = "localhost/lazaret:test";
 /// The name in the example manifests.
 pub(super) const AGENT: &str = "registry.example.com/agent:1.0";
+pub(super) const KUBECTL: &str = "registry.example.com/kubectl:1.0";
 
 /// A folder with a shell and its usual programs, curl and socat.
 pub(super) fn agent_files(world: &World) -> Option<PathBuf> {
@@ -29,6 +30,16 @@ pub(super) fn agent_files(world: &World) -> Option<PathBuf> {
 pub(super) fn agent(world: &World, archive: &Path) -> Option<()> {
     let config = json!({"Cmd": ["/bin/sleep", "3600"], "Env": ["PATH=/usr/bin:/bin"]});
     pack(world, &agent_files(world)?, AGENT, config, archive);
+    Some(())
+}
+
+/// Writes an image of a real client-go program.
+pub(super) fn kubectl(world: &World, archive: &Path) -> Option<()> {
+    let root = world.work().join("kubectl-image");
+    add_program(world, &root, &tool("kubectl")?, "kubectl");
+    // For the loader, which kubectl needs though `ldd` calls it static.
+    add_program(world, &root, Path::new("/bin/true"), "true");
+    pack(world, &root, KUBECTL, json!({"Entrypoint": ["/kubectl"]}), archive);
     Some(())
 }
 

@@ -84,6 +84,9 @@ fn input_that_would_leave_a_pod_unconfined_is_refused() {
                 "know this kind",
             );
         }
+        let mut other_task = job(world);
+        other_task["spec"]["template"]["metadata"] = json!({"annotations": {"lazaret/task": "b"}});
+        assert_refused(inject(world, other_task), "but the task is `agent`");
         assert_refused(inject(world, job(world)).arg("--only=agnet"), "`agnet`");
         assert_refused(inject(world, "{apiVersion: v1, kind: Service}"), "there is no pod here");
         assert_refused(inject(world, "services: {}"), "no Kubernetes object");

@@ -1,4 +1,4 @@
-//! `inject`, `sidecar-init`, and everything in `deploy/`.
+//! `inject`, `webhook`, `sidecar-init`, and everything in `deploy/`.
 
 mod boxed;
 mod chart;
@@ -10,8 +10,10 @@ mod inject;
 mod inject_refusals;
 mod kubernetes;
 mod manifest;
+mod monitoring;
 mod pod_rules;
 mod systemd;
+mod webhook;
 
 use std::path::{Path, PathBuf};
 

@@ -40,6 +40,12 @@ pub(super) fn install(cluster: &Cluster<'_>) {
         "--set=policy.secrets={api-keys},serviceAccount.reviewTokens=true",
     ]);
     install.ok();
+    for kind in ["ServiceMonitor", "PrometheusRule"] {
+        cluster.define("monitoring.coreos.com/v1", kind);
+    }
+    for kind in ["Issuer", "Certificate"] {
+        cluster.define("cert-manager.io/v1", kind);
+    }
 }
 
 pub(super) fn every_option_passes_a_dry_run(cluster: &Cluster<'_>) {
@@ -47,7 +53,7 @@ pub(super) fn every_option_passes_a_dry_run(cluster: &Cluster<'_>) {
     let dry_run = cluster.kubectl("apply --dry-run=server --validate=strict --filename -");
     // Pod Security only warns of a Deployment whose pods it would refuse.
     let accepted = dry_run.arg("--warnings-as-errors").stdin(manifest).ok();
-    assert_eq!(accepted.matches("networkpolicy").count(), 3, "{accepted}");
+    assert_eq!(accepted.matches("networkpolicy").count(), 4, "{accepted}");
 }
 
 pub(super) fn service_account_names_the_task(cluster: &Cluster<'_>) {

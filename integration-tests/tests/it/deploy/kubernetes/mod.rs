@@ -1,8 +1,9 @@
-//! The sidecar and the chart on a real cluster. One cluster serves them all, since it starts slowly.
+//! The sidecar, the webhook and the chart on one real cluster, since it starts slowly.
 
 mod admission;
 mod gateway;
 mod sidecar;
+mod webhook;
 
 use std::path::{Path, PathBuf};
 
@@ -39,9 +40,15 @@ fn check_on_a_cluster(world: &World, write_image: impl FnOnce(&Path) -> Option<(
 
     admission::install(&cluster);
     gateway::install(&cluster);
+    webhook::install(&cluster);
     sidecar::job_gets_the_key_swapped_and_no_other_way_out(&cluster, &api);
     sidecar::every_kind_passes_a_dry_run(&cluster);
     gateway::every_option_passes_a_dry_run(&cluster);
     gateway::service_account_names_the_task(&cluster);
     admission::only_confined_pods_are_admitted(&cluster);
+    webhook::controllers_pods_run_confined(&cluster);
+    webhook::debug_container_is_confined(&cluster);
+    webhook::running_pods_policy_cannot_be_swapped(&cluster);
+    webhook::later_webhooks_containers_are_confined_or_denied(&cluster);
+    webhook::outage_blocks_only_pods_that_name_a_task(&cluster);
 }
