@@ -8,6 +8,8 @@ metadata:
 spec:
   backoffLimit: 0
   template:
+    # For the webhook, in place of `inject`:
+    # metadata: {annotations: {lazaret/task: agent}}
     spec:
       restartPolicy: Never
       securityContext:
