@@ -26,7 +26,9 @@ const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD: usize = 16 << 10;
 /// The API server takes objects of 3 MiB, and the review of an update holds two.
 const MAX_REVIEW: u32 = 8 << 20;
-const MAX_REVIEW_BYTES_AT_ONCE: usize = 64 << 20;
+/// Only what passes this waits for memory, so a few stalled callers cannot hold up ordinary pods.
+const ORDINARY_REVIEW: u32 = 256 << 10;
+const MAX_EXTRA_BYTES_AT_ONCE: usize = 64 << 20;
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the API server's 90 s, so that it never sends on a connection that is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -50,7 +52,7 @@ enum Phase {
 struct Handler {
     policy: watch::Receiver<InForce>,
     phase: watch::Receiver<Phase>,
-    review_bytes: Arc<Semaphore>,
+    extra_bytes: Arc<Semaphore>,
 }
 
 type Failure = (StatusCode, String);
@@ -58,8 +60,8 @@ type Failure = (StatusCode, String);
 impl Server {
     pub(super) fn start(listener: Listener, policy: watch::Receiver<InForce>) -> Self {
         let (phase, seen) = watch::channel(Phase::Serving);
-        let review_bytes = Arc::new(Semaphore::new(MAX_REVIEW_BYTES_AT_ONCE));
-        let handler = Handler { policy, phase: seen, review_bytes };
+        let extra_bytes = Arc::new(Semaphore::new(MAX_EXTRA_BYTES_AT_ONCE));
+        let handler = Handler { policy, phase: seen, extra_bytes };
         let accepting = AcceptLoop::default().with_pre_auth(PreAuthLimiter::new(MAX_CONNECTIONS));
         // No caller authenticates, so each counts until it ends.
         let serve = async move |arrival, _counted| handler.serve(arrival).await;
@@ -138,7 +140,7 @@ impl Handler {
         let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, "a review may take 8 MiB".to_owned());
         let size = body.size_hint().exact().map_or(Ok(MAX_REVIEW), u32::try_from);
         let size = size.ok().filter(|size| *size <= MAX_REVIEW).ok_or_else(too_large)?;
-        let _reserved = self.review_bytes.acquire_many(size).await;
+        let _reserved = self.extra_bytes.acquire_many(size.saturating_sub(ORDINARY_REVIEW)).await;
         // Any other error has lost the connection, so nobody reads its answer.
         let body = Limited::new(body, size as usize).collect().await.map_err(|_| too_large())?;
         Review::parse(&body.to_bytes()).map_err(|why| (StatusCode::BAD_REQUEST, format!("{why:#}")))

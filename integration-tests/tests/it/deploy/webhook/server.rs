@@ -100,14 +100,15 @@ fn stalled_reviews_and_idle_connections_keep_nobody_out_for_long() {
         write_policy(world);
         let webhook = Webhook::start(world, &[]);
         let mut idle = Vec::from_iter((0..513).map(|_| Wire::connect(webhook.address)));
-        let mut stalled = webhook.connect();
-        stalled.send(head("/mutate", 100));
+        // Together they claim more memory than there is.
+        let mut stalled = [(); 20].map(|()| webhook.connect());
+        stalled.iter_mut().for_each(|wire| wire.send(head("/mutate", 8 << 20)));
 
         assert!(webhook.create(&new_pod(world)).is_ok());
 
         // The oldest has made room.
         assert!(idle.remove(0).tls(HOST, &webhook.roots, &[]).is_err());
-        assert_eq!(stalled.response().status, 408);
+        assert_eq!(stalled[0].response().status, 408);
     });
 }
 
