@@ -9,6 +9,11 @@ use serde_json::json;
 use super::{HOST, Webhook, command, creation, head, new_pod};
 use crate::deploy::manifest::write_policy;
 
+/// The server answers `100 Continue` once it starts to read the body.
+fn head_that_waits(length: usize) -> String {
+    head("/mutate", length).replace("\r\n\r\n", "\r\nExpect: 100-continue\r\n\r\n")
+}
+
 #[test]
 fn new_policy_reaches_new_pods_and_a_broken_one_changes_nothing() {
     isolated(|world| {
@@ -100,15 +105,36 @@ fn stalled_reviews_and_idle_connections_keep_nobody_out_for_long() {
         write_policy(world);
         let webhook = Webhook::start(world, &[]);
         let mut idle = Vec::from_iter((0..513).map(|_| Wire::connect(webhook.address)));
-        // Together they claim more memory than there is.
-        let mut stalled = [(); 20].map(|()| webhook.connect());
-        stalled.iter_mut().for_each(|wire| wire.send(head("/mutate", 8 << 20)));
+        let mut stalled = webhook.connect();
+        stalled.send(head("/mutate", 100));
 
         assert!(webhook.create(&new_pod(world)).is_ok());
 
         // The oldest has made room.
         assert!(idle.remove(0).tls(HOST, &webhook.roots, &[]).is_err());
-        assert_eq!(stalled[0].response().status, 408);
+        assert_eq!(stalled.response().status, 408);
+    });
+}
+
+#[test]
+fn large_review_waits_for_memory_and_an_ordinary_one_does_not() {
+    isolated(|world| {
+        write_policy(world);
+        let (webhook, pod) = (Webhook::start(world, &[]), new_pod(world));
+        let (mut reading, mut waiting) = ([(); 8].map(|()| webhook.connect()), webhook.connect());
+        waiting.get(HOST, "/healthz").ok();
+        for wire in &mut reading {
+            wire.send(head_that_waits(8 << 20));
+            assert!(wire.read_head().contains("100 Continue"));
+        }
+        waiting.send(head_that_waits(8 << 20));
+
+        assert!(webhook.create(&pod).is_ok());
+
+        let unread = rustix::io::ioctl_fionread(waiting.socket());
+        assert_eq!(unread, Ok(0));
+        drop(reading);
+        assert!(waiting.read_head().contains("100 Continue"));
     });
 }
 
@@ -120,8 +146,7 @@ fn stop_waits_for_an_open_review_but_not_for_an_idle_connection() {
         let review = creation(&new_pod(world)).to_string();
         let (mut idle, mut open) = (webhook.connect(), webhook.connect());
         idle.get(HOST, "/healthz").ok();
-        let expect = "\r\nExpect: 100-continue\r\n\r\n";
-        open.send(head("/mutate", review.len()).replace("\r\n\r\n", expect));
+        open.send(head_that_waits(review.len()));
         assert!(open.read_head().contains("100 Continue"));
 
         webhook.process.signal(Signal::TERM);
