@@ -18,7 +18,7 @@ use crate::sidecar_flags::SidecarFlags;
 use crate::signals::{Requested, Signals};
 use crate::{report, wiring};
 
-/// A review takes about a millisecond.
+/// Reviews are short, and each thread may hold a parsed one in memory.
 const MAX_THREADS: usize = 2;
 
 /// Add the sidecar to each new pod that has the annotation lazaret/task, as an admission webhook

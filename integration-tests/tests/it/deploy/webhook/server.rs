@@ -83,11 +83,18 @@ fn what_is_no_review_gets_an_error_and_never_an_admission() {
             *review.pointer_mut(place).unwrap() = value;
             review.to_string()
         });
-        for body in broken.into_iter().chain(["", "7", &"[".repeat(100_000)].map(String::from)) {
+        for body in broken.into_iter().chain(["", "7", &"[".repeat(10_000)].map(String::from)) {
             assert_eq!(webhook.post("/mutate", &body).status, 400, "{body:.200}");
         }
         assert_eq!(webhook.post("/", &review.to_string()).status, 404);
 
+        for (filler, status) in
+            [(json!(vec![0; 100_000]), 400), (json!("\",".repeat(300_000)), 200)]
+        {
+            let mut review = review.clone();
+            review["request"]["options"] = filler;
+            assert_eq!(webhook.post("/mutate", &review.to_string()).status, status);
+        }
         let (most, review) = (8 << 20, review.to_string());
         let padded = " ".repeat(most - review.len()) + &review;
         assert_eq!(webhook.post("/mutate", &padded).status, 200);

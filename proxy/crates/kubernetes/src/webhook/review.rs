@@ -10,6 +10,8 @@ use crate::workload;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
+/// Parsed, a short value takes a hundred times its size. A large pod has a few thousand.
+const MAX_VALUES: usize = 100_000;
 
 /// One question from the API server.
 pub struct Review {
@@ -45,6 +47,7 @@ pub enum Decision {
 impl Review {
     /// Reads a request's body.
     pub fn parse(body: &[u8]) -> anyhow::Result<Self> {
+        ensure!(count_values(body) <= MAX_VALUES, "a review may hold {MAX_VALUES} JSON values");
         let mut review: Value = serde_json::from_slice(body).context("this is not JSON")?;
         ensure!(
             review["apiVersion"] == API_VERSION && review["kind"] == KIND,
@@ -109,4 +112,18 @@ impl Review {
     pub(super) fn old_object(&self) -> &Value {
         &self.request["oldObject"]
     }
+}
+
+/// Counts where a value may start, outside strings.
+fn count_values(json: &[u8]) -> usize {
+    let (mut bytes, mut is_in_string, mut count) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_in_string = !is_in_string,
+            b',' | b'[' | b'{' if !is_in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
