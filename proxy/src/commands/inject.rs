@@ -10,7 +10,7 @@ use lazaret_kubernetes::{Comments, Options, PodPolicy};
 use lazaret_rules::{decode_text, yaml_writer};
 use serde_json::Value;
 
-use crate::flags::Shared;
+use crate::flags::{AttributeFlags, Shared};
 use crate::report;
 use crate::sidecar_flags::SidecarFlags;
 
@@ -30,6 +30,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME")]
     task: Option<String>,
 
+    #[command(flatten)]
+    attributes: AttributeFlags,
+
     /// Change only the workloads with these names
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
@@ -39,7 +42,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let policy = PodPolicy::load(args.shared.policy_path(), args.task.as_deref())?;
+    let attributes = args.attributes.values()?;
+    let policy = PodPolicy::load(args.shared.policy_path(), args.task.as_deref())?
+        .with_values(attributes.params, attributes.labels);
     let (mut objects, mut comments) = (Vec::new(), Comments::default());
     for path in &args.manifests {
         objects.extend(

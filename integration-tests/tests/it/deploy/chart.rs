@@ -26,7 +26,11 @@ pub(super) fn every_option() -> Value {
         "extraVolumes": [{"name": "valkey-ca", "configMap": {"name": "valkey-ca"}}],
         "extraVolumeMounts": [{"name": "valkey-ca", "mountPath": "/run/valkey"}],
         "serviceAccount": {"reviewTokens": true, "annotations": {"example.com/role": "gateway"}},
-        "valkey": {"url": "redis://valkey:6379", "passwordSecret": "valkey"},
+        "valkey": {
+            "url": "redis+sentinel://a:26379,b:26379/primary",
+            "passwordSecret": "valkey",
+            "sentinelPasswordSecret": "sentinel",
+        },
         "admin": {"tokenSecret": "admin"},
         "tlsSecret": "tls",
         "service": {"clusterIP": "10.96.0.10"},

@@ -71,8 +71,9 @@ pub fn inject(
         {
             let config_map = policy.files.config_map(&workload);
             let files = policy.files.projection_of_config_map(&workload.config_map);
+            let policy = policy.for_pod(workload.pod).context(title.clone())?;
             for warning in
-                pod::inject(workload.pod, policy, files, options).context(title.clone())?
+                pod::inject(workload.pod, &policy, files, options).context(title.clone())?
             {
                 warn(&format!("{title}: {}", printable(&warning)));
             }

@@ -85,19 +85,7 @@ pub(crate) fn proxy(options: &Options, policy: &PodPolicy, keys: &Keys<'_>) -> V
         "name": SIDECAR,
         "image": options.image,
         "restartPolicy": "Always",
-        "args": [
-            "serve",
-            "--sidecar",
-            format!("--task={}", policy.task.name()),
-            format!("--policy={POLICY_FOLDER}/{FILE_NAME}"),
-            format!("--state={STATE_FOLDER}/state"),
-            format!("--publish-bundle={BUNDLE}"),
-            format!("--listen={PROXY}"),
-            format!("--transparent={TRANSPARENT_PORT}"),
-            format!("--dns={DNS_PORT}"),
-            format!("--metrics=:{HEALTH_PORT}"),
-            "--explain",
-        ],
+        "args": arguments(policy),
         "env": env,
         "ports": [{"name": "lazaret-metrics", "containerPort": HEALTH_PORT}],
         "startupProbe": probe("/readyz", 1, 120),
@@ -112,6 +100,27 @@ pub(crate) fn proxy(options: &Options, policy: &PodPolicy, keys: &Keys<'_>) -> V
             {"name": ACCOUNT, "mountPath": ACCOUNT_FOLDER, "readOnly": true},
         ],
     })
+}
+
+fn arguments(policy: &PodPolicy) -> Value {
+    let mut arguments = vec![
+        "serve".into(),
+        "--sidecar".into(),
+        format!("--task={}", policy.task.name()),
+        format!("--policy={POLICY_FOLDER}/{FILE_NAME}"),
+        format!("--state={STATE_FOLDER}/state"),
+        format!("--publish-bundle={BUNDLE}"),
+        format!("--listen={PROXY}"),
+        format!("--transparent={TRANSPARENT_PORT}"),
+        format!("--dns={DNS_PORT}"),
+        format!("--metrics=:{HEALTH_PORT}"),
+        "--explain".into(),
+    ];
+    for (flag, values) in [("param", &policy.params), ("label", &policy.labels)] {
+        arguments.extend(values.iter().map(|(name, value)| format!("--{flag}={name}={value}")));
+    }
+    // Otherwise a label `$(API_KEY)` would write the real key into the audit trail.
+    arguments.iter().map(|argument| tree::escaped(argument)).collect()
 }
 
 /// `policy_files` is a source of a projected volume.

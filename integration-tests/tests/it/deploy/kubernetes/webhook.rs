@@ -12,9 +12,14 @@ const POLICY: &str = "
 version: 1
 secrets:
   API_KEY: {from: file:api, to: [api.example.com]}
+  CUSTOMER_KEY: {from: 'env:KEY_${customer}', to: [api.example.com]}
   KUBE_TOKEN: {from: file:/var/run/secrets/kubernetes.io/serviceaccount/token, to: [10.96.0.1]}
 tasks:
   agent: {secrets: [API_KEY], allow: [api.example.com]}
+  fix:
+    params: {customer: '[a-z]+'}
+    secrets: [CUSTOMER_KEY]
+    allow: ['api.example.com/${customer}']
   workflow:
     secrets: [KUBE_TOKEN]
     allow: ['POST,PATCH 10.96.0.1/apis/argoproj.io/v1alpha1/namespaces/*/workflowtaskresults/**']
@@ -49,18 +54,27 @@ pub(super) fn install(cluster: &Cluster<'_>) {
 pub(super) fn controllers_pods_run_confined(cluster: &Cluster<'_>) {
     wait_until_it_answers(cluster);
     let mut job = manifest::job(cluster.world);
-    job["spec"]["template"]["metadata"] = json!({"annotations": {"lazaret/task": "agent"}});
-    let script = r#"curl -sS --noproxy '*' -H "x-api-key: $API_KEY" https://api.example.com/hooked
-        curl -sS https://other.example.com/; env; ls /var/run/secrets 2>&1 || true"#;
+    job["spec"]["template"]["metadata"] = json!({"annotations": {
+        "lazaret/task": "fix",
+        "lazaret/param.customer": "acme",
+        "lazaret/label.job": "$(KEY_acme)",
+    }});
+    manifest::pod(&mut job)["containers"][0]["env"][0]["name"] = json!("CUSTOMER_KEY");
+    let script = r#"curl -sS --noproxy '*' -H "x-api-key: $CUSTOMER_KEY" https://api.example.com/acme
+        curl -sS https://api.example.com/other; env; ls /var/run/secrets 2>&1 || true"#;
     manifest::pod(&mut job)["containers"][0]["command"] = json!(["sh", "-ec", script]);
     let all = format!("{job}\n---\n{}", fixture("controller-pods.yaml"));
     kubectl(cluster, "create --filename -").stdin(all).ok();
     kubectl(cluster, "annotate pod tekton tekton.dev/ready=READY").ok();
 
     let output = cluster.output_of("agent --namespace agents");
-    assert!(output.starts_with(&masked_answer("/hooked")), "{output}");
-    assert!(output.contains("Lazaret blocked GET https://other.example.com/"), "{output}");
+    assert!(output.starts_with(&masked_answer("/acme")), "{output}");
+    assert!(output.contains("Lazaret blocked GET https://api.example.com/other"), "{output}");
     assert!(output.contains("No such file") && !output.contains(REAL_KEY), "{output}");
+    let trail = kubectl(cluster, "logs job/agent --container lazaret").ok();
+    for part in [r#""params":{"customer":"acme"}"#, r#""labels":{"job":"$(KEY_acme)"}"#] {
+        assert!(trail.contains(part), "{trail}");
+    }
 
     assert_eq!(output_of(cluster, "tekton", "step-call"), masked_answer("/tekton"));
 

@@ -4,8 +4,8 @@ use lazaret_integration_tests::{World, isolated};
 use serde_json::{Value, json};
 
 use super::{Webhook, creation, new_pod, update};
-use crate::deploy::fixture;
 use crate::deploy::manifest::{documents, inject, named, write_policy};
+use crate::deploy::{fixture, params};
 
 const NOTES: &str = "/metadata/annotations";
 const AGENT: &str = "/spec/containers/0";
@@ -272,18 +272,51 @@ fn sidecar_gets_only_its_own_tasks_keys_from_the_flags() {
             "
             secrets:
               API_KEY: {from: env:API_KEY, to: [api.example.com]}
-              BILLING: {from: env:BILLING, to: [pay.example.com]}
+              BILLING: {from: env:AWS_BILLING, to: [pay.example.com]}
             tasks:
               agent: {secrets: [API_KEY], allow: [api.example.com]}
               refund: {secrets: [BILLING], allow: [pay.example.com]}
             upstream:
               ca_files: []",
         );
-        let flags =
-            ["--secret=API_KEY=keys/api", "--secret=BILLING=pay", "--secret=VAULT_TOKEN=vault"];
+        let flags = [
+            "--secret=API_KEY=keys/api",
+            "--secret=BILLING=pay",
+            "--secret=AWS_BILLING=pay",
+            "--secret=VAULT_TOKEN=vault",
+        ];
         let pod = Webhook::start(world, &flags).create(&new_pod(world)).unwrap();
         let variables = pod.pointer(SIDECAR).unwrap()["env"].as_array().unwrap().iter();
         assert_eq!(Vec::from_iter(variables.map(|it| &it["name"])), ["API_KEY", "VAULT_TOKEN"]);
+    });
+}
+
+#[test]
+fn parameters_are_checked_and_choose_the_customers_key() {
+    isolated(|world| {
+        params::write_policy(world);
+        let webhook =
+            Webhook::start(world, &["--secret=KEY_acme=acme", "--secret=KEY_other=other"]);
+        let mut pod = with(&new_pod(world), NOTES, "lazaret/label.job", json!("$(KEY_acme)"));
+        pod["spec"]["containers"][0]["env"].take();
+        let create = |customer| {
+            webhook.create(&with(&pod, NOTES, "lazaret/param.customer", json!(customer)))
+        };
+
+        let admitted = create("acme").unwrap();
+
+        assert_eq!(
+            params::values_in(&admitted["spec"]),
+            ["--param=customer=acme", "--label=job=$$(KEY_acme)"]
+        );
+        let key = json!({"secretKeyRef": {"name": "acme", "key": "KEY_acme"}});
+        assert_eq!(
+            admitted.pointer(SIDECAR).unwrap()["env"],
+            json!([{"name": "KEY_acme", "valueFrom": key}])
+        );
+        assert_denied(create("*"), "customer");
+        assert_denied(create("third"), "the sidecar would have no API_KEY");
+        assert_denied(webhook.create(&pod), "customer");
     });
 }
 

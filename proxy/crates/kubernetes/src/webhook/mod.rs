@@ -21,6 +21,8 @@ use crate::{Options, annotations};
 
 /// A pod's annotations may take 256 KiB together, and it needs some of its own.
 const MAX_POLICY_BYTES: usize = 200 << 10;
+/// How the variables start that a store reads though the policy does not name them.
+const STORE_PREFIXES: [&str; 3] = ["AWS_", "BAO_", "VAULT_"];
 
 /// One policy, ready for the pods of any of its tasks.
 pub struct Webhook {
@@ -86,11 +88,15 @@ impl Webhook {
     fn inject(&self, pod: &mut Value) -> anyhow::Result<Vec<String>> {
         let task =
             self.files.policy.choose_task(annotations::of(pod).get(annotations::TASK).copied())?;
-        let policy = PodPolicy::new(&self.files, task);
-        // The flags serve every task, and a pod must not get, or wait for, another task's key.
+        let policy = PodPolicy::new(&self.files, task).for_pod(pod)?;
+        // The flags serve every task, and a pod must not get, or wait for, another's key.
         let (own, mut options) = (policy.key_names(), self.options.clone());
-        options.secrets.retain(|(name, _)| own.contains(name) || !self.key_names.contains(name));
+        options.secrets.retain(|(name, _)| own.contains(name) || self.is_for_a_store(name));
         mutate::inject(pod, &policy, &options)
+    }
+
+    fn is_for_a_store(&self, name: &str) -> bool {
+        STORE_PREFIXES.iter().any(|it| name.starts_with(it)) && !self.key_names.contains(name)
     }
 }
 
