@@ -32,7 +32,7 @@ policy:
   # Secrets whose keys appear as files beside the policy, for `from: file:NAME`.
   secrets: []
 
-# The Secret that holds the files made by `lazaret ca init`, and state.other.key during a rotation.
+# The Secret that holds the files made by `lazaret ca init` and `lazaret ca rotate`.
 keysSecret: lazaret-keys
 
 # For `from: env:NAME` and the secret stores, in the form of a container's fields.

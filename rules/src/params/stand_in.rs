@@ -33,6 +33,11 @@ pub(crate) fn first_name(text: &str) -> Option<String> {
     Some(text.split_once(&*START)?.1.split_once(END)?.0.replace(UNDERSCORE, "_"))
 }
 
+/// What follows the last stand-in.
+pub(crate) fn fixed_end(text: &str) -> &str {
+    text.rsplit_once(END).map_or(text, |(_, end)| end)
+}
+
 /// Text about a task with `params`, with `${name}` wherever a value will stand.
 pub fn with_param_names(text: &str) -> Cow<'_, str> {
     replaced(text, |name| format!("${{{}}}", name.replace(UNDERSCORE, "_")))

@@ -197,9 +197,18 @@ impl SecretSpec {
 
     /// As [`Self::covers_host`], for any values of the parameters in `to`.
     pub fn may_cover_host(&self, host: &Host) -> bool {
-        let open = self.to().iter().map(|rule| rule.hosts().to_string());
-        let mut open = open.filter(|hosts| stand_in::is_in(hosts));
-        self.covers_host(host) || open.any(|hosts| stand_in::may_become(&hosts, &host.to_string()))
+        self.covers_host(host) || self.open_hosts_for(host).next().is_some()
+    }
+
+    /// The same, but only where the policy spells out the domain. Any other host may be a stranger's.
+    pub fn may_cover_in_own_domain(&self, host: &Host) -> bool {
+        let has_domain = |hosts: String| stand_in::fixed_end(&hosts).matches('.').count() >= 2;
+        self.covers_host(host) || self.open_hosts_for(host).any(has_domain)
+    }
+
+    fn open_hosts_for(&self, host: &Host) -> impl Iterator<Item = String> {
+        let all = self.to().iter().map(|rule| rule.hosts().to_string());
+        all.filter(|hosts| stand_in::is_in(hosts) && stand_in::may_become(hosts, &host.to_string()))
     }
 
     /// A parameter in it that still lacks its value.

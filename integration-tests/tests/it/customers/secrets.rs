@@ -93,6 +93,41 @@ fn origin_cannot_show_one_customer_the_key_of_another() {
     });
 }
 
+/// A mask, or a response that waits, would tell its owner that a guess is right.
+#[test]
+fn customers_own_host_can_test_no_guess_at_the_key_of_another() {
+    isolated(|world| {
+        write_keys(world);
+        world.write("key", key_of("operator"));
+        world.policy(
+            "
+            secrets:
+              KEY: {from: 'file:keys/${customer}.key', to: ['${host}']}
+              SHARED: {from: 'file:key', to: ['${host}']}
+            tasks:
+              fix: {params: {customer: '[a-z]+', host: '.+'}, secrets: [KEY], allow: ['${host}']}
+              ours: {params: {host: 'ours.example.com'}, secrets: [SHARED], allow: ['${host}']}",
+        );
+        let keys = ["acme", "globex", "operator"].map(key_of);
+        for host in [API, "ours.example.com", "globex.example.org"] {
+            let guesses = keys.join(" ");
+            world.https(host, move |_| Reply::ok(guesses.clone()));
+        }
+        let gateway = Replica::alone(world);
+        let masked_at = |host: &str, task: &str, customer: Option<&str>| {
+            let mut wish = json!({"task": task, "params": {"host": host}});
+            customer.iter().for_each(|name| wish["params"]["customer"] = json!(name));
+            let job = Job::of(&gateway.admin.post("/v1/sandboxes", &wish.to_string()));
+            let answer = gateway.client(&job).curl(&[&format!("https://{host}/")]).ok();
+            keys.each_ref().map(|key| !answer.contains(key))
+        };
+        assert_eq!(masked_at(API, "fix", Some("acme")), [true, false, false]);
+        assert_eq!(masked_at("ours.example.com", "ours", None), [false, false, true]);
+        assert_eq!(masked_at("globex.example.org", "fix", Some("globex")), [false, true, false]);
+        assert_eq!(masked_at(API, "fix", Some("globex")), [true, true, false]);
+    });
+}
+
 #[test]
 fn operators_key_is_masked_at_a_host_that_a_value_names() {
     isolated(|world| {

@@ -1,5 +1,6 @@
 //! The changing value of one secret, and the values that it had before.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -38,6 +39,8 @@ pub(crate) struct Slot {
     pub(crate) is_stale: AtomicBool,
     /// Holds its history too, if it is read on demand.
     index: Option<Arc<ValueIndex>>,
+    /// The hosts under which it is there.
+    indexed_for: Mutex<HashSet<String>>,
 }
 
 #[derive(Default)]
@@ -73,6 +76,15 @@ impl Slot {
         let mut slot = Slot::default();
         slot.index = Some(index);
         slot
+    }
+
+    /// Has its values masked for every sandbox at these hosts, if it is read on demand.
+    pub(crate) fn list_for(&self, hosts: String) {
+        let Some(index) = &self.index else { return };
+        let mut indexed_for = self.indexed_for.lock();
+        if indexed_for.insert(hosts.clone()) {
+            self.history().iter().for_each(|part| index.add(&hosts, part));
+        }
     }
 
     /// The value to send, or why there is none.
@@ -138,7 +150,8 @@ impl Slot {
             *age < HISTORY || value.expires.is_some_and(|end| end > now)
         };
         // Listed before it can be sent.
-        self.index.iter().for_each(|index| value.parts.iter().for_each(|part| index.add(part)));
+        let hosts = self.indexed_for.lock();
+        self.update_index(&hosts, [value], ValueIndex::add);
         let before = self.state.rcu(|state| {
             let older = state.history.iter().filter(|older| older.parts != value.parts);
             let kept = [value].into_iter().chain(older).enumerate().filter(is_kept);
@@ -147,15 +160,22 @@ impl Slot {
         });
         let now_kept = self.state.load();
         let older = || now_kept.history.iter().skip(1);
-        self.unlist(before.history.iter().filter(|old| !older().any(|it| it.parts == old.parts)));
+        let gone = before.history.iter().filter(|old| !older().any(|it| it.parts == old.parts));
+        self.update_index(&hosts, gone, ValueIndex::remove);
         let is_new = before.history.first().is_none_or(|last| last.parts != value.parts);
         self.rotations.fetch_add(is_new.into(), Ordering::Release);
         is_new
     }
 
-    fn unlist<'a>(&self, values: impl Iterator<Item = &'a Value>) {
-        if let Some(index) = &self.index {
-            values.flat_map(|value| &value.parts).for_each(|part| index.remove(part));
+    fn update_index<'a>(
+        &self,
+        hosts: &HashSet<String>,
+        values: impl IntoIterator<Item = &'a Value>,
+        change: fn(&ValueIndex, &str, &Secret),
+    ) {
+        let Some(index) = &self.index else { return };
+        for part in values.into_iter().flat_map(|value| &value.parts) {
+            hosts.iter().for_each(|hosts| change(index, hosts, part));
         }
     }
 
@@ -181,7 +201,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.unlist(self.state.load().history.iter());
+        self.update_index(&self.indexed_for.lock(), &self.state.load().history, ValueIndex::remove);
     }
 }
 

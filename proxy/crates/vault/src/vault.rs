@@ -73,8 +73,7 @@ impl Vault {
         }
         // An origin can still repeat what it was sent before.
         let key_of = |(spec, slot): &(Arc<SecretSpec>, Arc<Slot>)| {
-            let hosts: Vec<_> = spec.to().iter().map(|rule| rule.hosts().to_string()).collect();
-            (Arc::as_ptr(slot).addr(), hosts)
+            (Arc::as_ptr(slot).addr(), hosts_of(spec))
         };
         let earlier = previous.map_or(&[][..], |vault| &vault.watched);
         let mut known: HashSet<_> =
@@ -103,7 +102,7 @@ impl Vault {
         }
         let warnings = warnings.into_iter().collect();
         let slots = watched.iter().map(|(_, slot)| slot.clone()).collect();
-        let everything = Watchlist::with_others(slots, Some(on_demand.index.clone()));
+        let everything = Watchlist::with_others(slots, Some(on_demand.index.everything()));
         Ok(Vault { keyrings, watched, everything, warnings, refresher, watchlists, on_demand })
     }
 
@@ -118,6 +117,7 @@ impl Vault {
                 .refresher
                 .find(&wanted)
                 .unwrap_or_else(|| self.on_demand.handle(&wanted, &on_demand));
+            hosts_of(spec).into_iter().for_each(|hosts| handle.slot.list_for(hosts));
             own.push((spec.clone(), handle.slot.clone()));
             TaskSecret::new(spec.clone(), placeholder(key, task.name(), spec), handle)
         });
@@ -127,7 +127,7 @@ impl Vault {
             !self
                 .watched
                 .iter()
-                .any(|it| Arc::ptr_eq(&it.1, slot) && it.0.origin() == spec.origin())
+                .any(|it| Arc::ptr_eq(&it.1, slot) && hosts_of(&it.0) == hosts_of(spec))
         });
         Some(self.keyring(task.name())?.for_values(grants, self.watchlists.and(own).into()))
     }
@@ -179,6 +179,10 @@ impl Vault {
         self.on_demand.stop();
         self.refresher.close().await;
     }
+}
+
+fn hosts_of(spec: &SecretSpec) -> Vec<String> {
+    spec.to().iter().map(|rule| rule.hosts().to_string()).collect()
 }
 
 fn subscriptions_of(task: &Task) -> impl Iterator<Item = Subscription> {

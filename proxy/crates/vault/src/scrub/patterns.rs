@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, Span, packed};
 
 use super::form::{Ends, Form};
-use super::value_index::{LONGEST_TEXT, ValueIndex};
+use super::value_index::{IndexedValues, LONGEST_TEXT};
 use crate::Secret;
 
 /// Shorter values would match ordinary text, and masking that would both damage it and reveal them.
@@ -29,7 +28,7 @@ pub(super) struct Patterns {
     searcher: Searcher,
     shortest: usize,
     longest: usize,
-    others: Option<Arc<ValueIndex>>,
+    others: Option<IndexedValues>,
 }
 
 enum Searcher {
@@ -68,7 +67,7 @@ impl Patterns {
     }
 
     /// Also finds whatever the index holds at the time.
-    pub(super) fn and(self, others: Option<Arc<ValueIndex>>) -> Patterns {
+    pub(super) fn and(self, others: Option<IndexedValues>) -> Patterns {
         if others.is_none() {
             return self;
         }

@@ -7,9 +7,11 @@
 //! [`Patterns`]: super::patterns::Patterns
 
 use std::borrow::Borrow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{Bound, Range};
+use std::sync::Arc;
 
+use lazaret_rules::Host;
 use parking_lot::RwLock;
 use percent_encoding::utf8_percent_encode;
 use zeroize::Zeroizing;
@@ -18,24 +20,34 @@ use super::form::in_base64;
 use crate::Secret;
 use crate::field::urlencoded;
 
-/// The filter knows this much of the start of each text.
 const WORD: usize = 8;
-const SHORTEST_VALUE: usize = 12;
+/// The filter has the words at this many first places of each text, so a search can step as far.
+const STEP: usize = 4;
+const SHORTEST_VALUE: usize = WORD + STEP;
 /// Of a longer value only the end is masked, which is what makes a signed token work.
 const LONGEST_VALUE: usize = 128;
 /// A value in which every byte is escaped.
 pub(super) const LONGEST_TEXT: usize = 3 * LONGEST_VALUE;
-const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
+
+/// A table for each host, or `*.domain`, that a secret's `to` names.
+///
+/// An origin must meet no value that it was not sent. It could guess one byte by byte, since a
+/// response waits where it may go on to a value.
+#[derive(Default)]
+pub(crate) struct ValueIndex(RwLock<HashMap<String, Table>>);
+
+/// The tables that apply to one host, or with `None` all of them.
+#[derive(Clone)]
+pub(crate) struct IndexedValues(Arc<ValueIndex>, Option<Arc<[String]>>);
 
 #[derive(Default)]
-pub(crate) struct ValueIndex(RwLock<State>);
-
-#[derive(Default)]
-struct State {
+struct Table {
     /// Each with how often it has been added.
     texts: BTreeMap<Text, usize>,
     /// A Bloom filter, whose length is a power of two. It only grows until it is rebuilt.
     filter: Vec<u64>,
+    /// The first word of each text in the filter, which is quicker to search than the texts.
+    starts: BTreeSet<[u8; WORD]>,
     in_filter: usize,
 }
 
@@ -43,78 +55,108 @@ struct State {
 struct Text(Zeroizing<Vec<u8>>);
 
 impl ValueIndex {
-    pub(crate) fn add(&self, value: &Secret) {
-        let (texts, mut state) = (texts_of(value), self.0.write());
-        texts.into_iter().for_each(|text| state.add(text));
+    pub(crate) fn add(&self, hosts: &str, value: &Secret) {
+        let (texts, mut tables) = (texts_of(value), self.0.write());
+        texts.into_iter().for_each(|text| tables.entry(hosts.into()).or_default().add(text));
     }
 
-    pub(crate) fn remove(&self, value: &Secret) {
-        let (texts, mut state) = (texts_of(value), self.0.write());
+    pub(crate) fn remove(&self, hosts: &str, value: &Secret) {
+        let (texts, mut tables) = (texts_of(value), self.0.write());
+        let Some(table) = tables.get_mut(hosts) else { return };
         for text in texts {
-            match state.texts.get_mut(&text) {
+            match table.texts.get_mut(&text) {
                 Some(count @ 2..) => *count -= 1,
-                _ => drop(state.texts.remove(&text)),
+                _ => drop(table.texts.remove(&text)),
             }
+        }
+        if table.texts.is_empty() {
+            tables.remove(hosts);
         }
     }
 
-    /// As [`Patterns::find`](super::patterns::Patterns::find).
-    pub(super) fn find(&self, text: &[u8], complete: bool, found: &mut Vec<Range<usize>>) -> usize {
-        let (state, mut at) = (self.0.read(), 0);
-        while at < text.len() && !state.texts.is_empty() {
-            let rest = &text[at..];
-            if let Some(word) = rest.first_chunk().copied().map(u64::from_le_bytes) {
-                // Every text is ASCII, so binary data is passed over quickly.
-                if word & HIGH_BITS != 0 {
-                    at += WORD - (word & HIGH_BITS).leading_zeros() as usize / 8;
-                    continue;
-                }
-                if !state.may_start_with(word) {
-                    at += 1;
-                    continue;
-                }
-            }
-            if !complete && state.could_continue(rest) {
-                return at;
-            }
-            found.extend(state.longest_at(rest).map(|length| at..at + length));
-            at += 1;
-        }
-        text.len()
+    pub(crate) fn everything(self: &Arc<Self>) -> IndexedValues {
+        IndexedValues(self.clone(), None)
+    }
+
+    pub(super) fn sent_to(self: &Arc<Self>, host: &Host) -> IndexedValues {
+        let name = host.to_string();
+        let domains = name.match_indices('.').map(|(dot, _)| format!("*{}", &name[dot..]));
+        IndexedValues(self.clone(), Some(domains.chain([name.clone()]).collect()))
     }
 }
 
-impl State {
-    fn add(&mut self, text: Text) {
-        let word = text.first_word();
-        *self.texts.entry(text).or_default() += 1;
-        self.in_filter += 1;
-        if self.in_filter <= self.filter.len() {
-            let (index, bits) = place_of(word, self.filter.len());
-            return self.filter[index] |= bits;
+impl IndexedValues {
+    /// As [`Patterns::find`](super::patterns::Patterns::find).
+    pub(super) fn find(&self, text: &[u8], complete: bool, found: &mut Vec<Range<usize>>) -> usize {
+        if complete && text.len() < SHORTEST_VALUE {
+            return text.len();
         }
-        self.filter = vec![0; (2 * self.texts.len()).next_power_of_two()];
-        self.in_filter = self.texts.len();
-        for text in self.texts.keys() {
-            let (index, bits) = place_of(text.first_word(), self.filter.len());
+        let (tables, find) = (self.0.0.read(), |table: &Table| table.find(text, complete, found));
+        let stop = match &self.1 {
+            Some(hosts) => hosts.iter().filter_map(|it| tables.get(it)).map(find).min(),
+            None => tables.values().map(find).min(),
+        };
+        stop.unwrap_or(text.len())
+    }
+}
+
+impl Table {
+    fn add(&mut self, text: Text) {
+        self.in_filter += 1;
+        if self.in_filter > self.filter.len() {
+            self.filter = vec![0; (self.texts.len() + 1).next_power_of_two() * 2];
+            (self.starts, self.in_filter) = (BTreeSet::new(), self.texts.len() + 1);
+            let texts = std::mem::take(&mut self.texts);
+            texts.keys().for_each(|text| self.add_to_filter(text));
+            self.texts = texts;
+        }
+        self.add_to_filter(&text);
+        *self.texts.entry(text).or_default() += 1;
+    }
+
+    fn add_to_filter(&mut self, Text(text): &Text) {
+        self.starts.extend(text.first_chunk());
+        for word in (0..STEP).filter_map(|at| text[at..].first_chunk()) {
+            let (index, bits) = place_of(word, self.filter.len());
             self.filter[index] |= bits;
         }
     }
 
-    fn may_start_with(&self, word: u64) -> bool {
-        let (index, bits) = place_of(word, self.filter.len());
-        self.filter[index] & bits == bits
+    fn find(&self, text: &[u8], complete: bool, found: &mut Vec<Range<usize>>) -> usize {
+        let mut at = 0;
+        while at < text.len() {
+            let rest = &text[at..];
+            if rest.get(STEP - 1..).is_some_and(|later| self.lacks_word(later)) {
+                at += STEP;
+                continue;
+            }
+            if !self.lacks_word(rest) {
+                if !complete && self.could_continue(rest) {
+                    return at;
+                }
+                found.extend(self.longest_at(rest).map(|length| at..at + length));
+            }
+            at += 1;
+        }
+        text.len()
+    }
+
+    /// Whether `rest` starts with a whole word that is not in the filter.
+    fn lacks_word(&self, rest: &[u8]) -> bool {
+        rest.first_chunk().is_some_and(|word| {
+            let (index, bits) = place_of(word, self.filter.len());
+            self.filter[index] & bits != bits
+        })
     }
 
     /// Whether `rest` is the beginning of a longer text.
     fn could_continue(&self, rest: &[u8]) -> bool {
-        let later = (Bound::Excluded(rest), Bound::Unbounded);
+        let (mut word, start) = ([0; WORD], &rest[..rest.len().min(WORD)]);
+        word[..start.len()].copy_from_slice(start);
+        let later = || self.texts.range::<[u8], _>((Bound::Excluded(rest), Bound::Unbounded));
         rest.len() < LONGEST_TEXT
-            && self
-                .texts
-                .range::<[u8], _>(later)
-                .next()
-                .is_some_and(|(it, _)| it.0.starts_with(rest))
+            && self.starts.range(word..).next().is_some_and(|it| it.starts_with(start))
+            && later().next().is_some_and(|(it, _)| it.0.starts_with(rest))
     }
 
     /// The length of the longest text that `rest` starts with.
@@ -132,7 +174,8 @@ impl State {
     }
 }
 
-fn place_of(word: u64, length: usize) -> (usize, u64) {
+fn place_of(word: &[u8; WORD], length: usize) -> (usize, u64) {
+    let word = u64::from_le_bytes(*word);
     let hash = (word ^ word >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     ((hash >> 24) as usize & (length - 1), 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
 }
@@ -162,12 +205,6 @@ fn looks_like_a_key(value: &str) -> bool {
         && (value.contains(|c: char| c.is_ascii_digit()) || value.len() >= 20)
 }
 
-impl Text {
-    fn first_word(&self) -> u64 {
-        self.0.first_chunk().copied().map_or(0, u64::from_le_bytes)
-    }
-}
-
 impl Borrow<[u8]> for Text {
     fn borrow(&self) -> &[u8] {
         &self.0
@@ -188,8 +225,6 @@ impl PartialOrd for Text {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use base64::prelude::{BASE64_STANDARD, Engine};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -205,15 +240,28 @@ mod tests {
     #[test]
     fn value_is_masked_in_its_usual_spellings_until_its_last_holder_has_gone() {
         let (index, value) = (Arc::<ValueIndex>::default(), "k3y/of+acme/0123456789");
-        let watchlist = Watchlist::with_others(Vec::new(), Some(index.clone()));
-        (0..2).for_each(|_| index.add(&secret(value)));
-        index.remove(&secret(value));
+        let watchlist = Watchlist::with_others(Vec::new(), Some(index.everything()));
+        (0..2).for_each(|_| index.add("a.example", &secret(value)));
+        index.remove("a.example", &secret(value));
         let basic = BASE64_STANDARD.encode(format!("user:{value}"));
         for text in [value, "k3y%2Fof%2Bacme%2F0123456789", r"k3y\/of+acme\/0123456789", &basic] {
             assert!(watchlist.mask(&format!("é {text}.")).contains(&"*".repeat(20)), "{text}");
         }
-        index.remove(&secret(value));
+        index.remove("a.example", &secret(value));
         assert_eq!(watchlist.mask(value), value);
+    }
+
+    #[test]
+    fn host_meets_only_the_values_that_may_be_sent_to_it() {
+        let index = Arc::<ValueIndex>::default();
+        index.add("a.example", &secret("exact-0123456789"));
+        index.add("*.a.example", &secret("below-0123456789"));
+        let waits_for = |host: &str, start: &str| {
+            let values = index.sent_to(&Host::parse(host).unwrap());
+            values.find(start.as_bytes(), false, &mut Vec::new()) == 0
+        };
+        assert!(waits_for("a.example", "exact") && waits_for("x.y.a.example", "below"));
+        assert!(!waits_for("a.example", "below") && !waits_for("x.a.example", "exact"));
     }
 
     #[test]
@@ -233,7 +281,7 @@ mod tests {
             size in 1..40_usize,
         ) {
             let index = Arc::<ValueIndex>::default();
-            values.iter().for_each(|value| index.add(&secret(value)));
+            values.iter().for_each(|value| index.add("a.example", &secret(value)));
             let mut expected = text.clone().into_bytes();
             for value in &values {
                 for (at, _) in text.match_indices(value) {
@@ -242,7 +290,7 @@ mod tests {
             }
             let mut masked = text.clone().into_bytes();
             let mut mask = |it: Range<u64>| masked[it.start as usize..it.end as usize].fill(b'*');
-            let mut scanner = Scanner::new(Watchlist::with_others(Vec::new(), Some(index)));
+            let mut scanner = Scanner::new(Watchlist::with_others(Vec::new(), Some(index.everything())));
             text.as_bytes().chunks(size).for_each(|chunk| scanner.feed(chunk, &mut mask));
             scanner.finish(&mut mask);
             prop_assert_eq!(masked, expected);

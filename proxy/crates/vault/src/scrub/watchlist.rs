@@ -7,8 +7,8 @@ use arc_swap::ArcSwap;
 use lazaret_rules::{Host, SecretSpec};
 use parking_lot::RwLock;
 
-use super::ValueIndex;
 use super::patterns::Patterns;
+use super::value_index::{IndexedValues, ValueIndex};
 use crate::slot::Slot;
 
 /// A wildcard rule lets a sandbox name any number of destinations.
@@ -21,13 +21,13 @@ pub(crate) struct Watchlists {
     rest: Rest,
     remembered: RwLock<HashMap<Host, Option<Arc<Watchlist>>>>,
     /// Destinations with the same secrets share their compiled patterns.
-    by_members: RwLock<HashMap<(Vec<usize>, usize), Arc<Watchlist>>>,
+    by_members: RwLock<HashMap<Vec<usize>, Arc<Watchlist>>>,
 }
 
 /// What is looked for beside a list's own secrets.
 enum Rest {
-    /// At the hosts of these secrets, the values of all that are read on demand.
-    OnDemand(Vec<Arc<SecretSpec>>, Arc<Watchlist>),
+    /// At the hosts of these secrets, the values that are read on demand and may go there.
+    OnDemand(Vec<Arc<SecretSpec>>, Arc<ValueIndex>),
     /// All that the policy's list has.
     Policy(Arc<Watchlists>),
 }
@@ -35,7 +35,7 @@ enum Rest {
 /// Some secrets, with patterns that follow their rotation, also in the middle of a stream.
 pub(crate) struct Watchlist {
     slots: Vec<Arc<Slot>>,
-    others: Option<Arc<ValueIndex>>,
+    others: Option<IndexedValues>,
     compiled: ArcSwap<(u64, Arc<Patterns>)>,
 }
 
@@ -45,7 +45,7 @@ impl Watchlists {
         secrets: Vec<(Arc<SecretSpec>, Arc<Slot>)>,
         (on_demand, index): (Vec<Arc<SecretSpec>>, Arc<ValueIndex>),
     ) -> Watchlists {
-        let rest = Rest::OnDemand(on_demand, Watchlist::with_others(Vec::new(), Some(index)));
+        let rest = Rest::OnDemand(on_demand, index);
         Watchlists { secrets, rest, remembered: RwLock::default(), by_members: RwLock::default() }
     }
 
@@ -76,28 +76,27 @@ impl Watchlists {
     fn assemble(&self, host: &Host) -> Option<Arc<Watchlist>> {
         // What a host was told over HTTPS it can repeat on any of its other ports.
         let may_know = |spec: &SecretSpec| {
-            spec.may_cover_host(host) || spec.capture().is_some_and(|capture| capture.is_at(host))
-        };
-        let rest = match &self.rest {
-            Rest::OnDemand(all, values) => {
-                all.iter().any(|it| may_know(it)).then(|| values.clone())
-            }
-            Rest::Policy(policy) => policy.of(host),
+            spec.may_cover_in_own_domain(host) || spec.capture().is_some_and(|it| it.is_at(host))
         };
         let members: Vec<usize> =
             (0..self.secrets.len()).filter(|&index| may_know(&self.secrets[index].0)).collect();
-        if members.is_empty() {
-            return rest;
+        let own = members.iter().map(|&index| self.secrets[index].1.clone()).collect();
+        match &self.rest {
+            Rest::OnDemand(all, index) if all.iter().any(|it| it.may_cover_host(host)) => {
+                Some(Watchlist::with_others(own, Some(index.sent_to(host))))
+            }
+            Rest::Policy(policy) if members.is_empty() => policy.of(host),
+            Rest::Policy(policy) if let Some(rest) = policy.of(host) => {
+                let slots = [own, rest.slots.clone()].concat();
+                Some(Watchlist::with_others(slots, rest.others.clone()))
+            }
+            _ if members.is_empty() => None,
+            _ => {
+                let mut by_members = self.by_members.write();
+                let watchlist = by_members.entry(members);
+                Some(watchlist.or_insert_with(|| Watchlist::with_others(own, None)).clone())
+            }
         }
-        // The address stays in use for as long as this does, since `self.rest` keeps its lists.
-        let key = (members, rest.as_ref().map_or(0, |rest| Arc::as_ptr(rest).addr()));
-        let mut by_members = self.by_members.write();
-        let watchlist = by_members.entry(key).or_insert_with_key(|(members, _)| {
-            let own = members.iter().map(|&index| &self.secrets[index].1);
-            let slots = own.chain(rest.iter().flat_map(|rest| &rest.slots)).cloned().collect();
-            Watchlist::with_others(slots, rest.and_then(|rest| rest.others.clone()))
-        });
-        Some(watchlist.clone())
     }
 }
 
@@ -107,7 +106,7 @@ impl Watchlist {
         Self::with_others(slots, None)
     }
 
-    pub(crate) fn with_others(slots: Vec<Arc<Slot>>, others: Option<Arc<ValueIndex>>) -> Arc<Self> {
+    pub(crate) fn with_others(slots: Vec<Arc<Slot>>, others: Option<IndexedValues>) -> Arc<Self> {
         let compiled = ArcSwap::from_pointee(compile(&slots, &others));
         Arc::new(Watchlist { slots, others, compiled })
     }
@@ -130,7 +129,7 @@ impl Watchlist {
     }
 }
 
-fn compile(slots: &[Arc<Slot>], others: &Option<Arc<ValueIndex>>) -> (u64, Arc<Patterns>) {
+fn compile(slots: &[Arc<Slot>], others: &Option<IndexedValues>) -> (u64, Arc<Patterns>) {
     // Counted first: a rotation in between then causes a needless compile, never a missed one.
     let rotations = rotations(slots);
     let mut values = Vec::new();
