@@ -51,7 +51,7 @@ pub use file::PolicyFile;
 pub use key_values::KeyValues;
 pub use origin::Origin;
 pub use params::Param;
-pub use params::stand_in::with_param_names;
+pub use params::stand_in::{values_may_give, with_param_names};
 pub use policy::{Policy, json_schema};
 pub use refusal::{Reason, Refusal};
 pub use rule::{PathTemplate, Rule, exact_rule, narrowest_rule};

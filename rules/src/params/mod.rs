@@ -37,6 +37,11 @@ impl Param {
         &self.expression
     }
 
+    /// Whether a value matches it.
+    pub fn accepts(&self, value: &str) -> bool {
+        self.pattern.is_match(value)
+    }
+
     pub(crate) fn read_all(entries: &[(Node, Node)], patterns: &mut Patterns) -> Result<Vec<Self>> {
         if let Some((extra, _)) = entries.get(MAX_PARAMS) {
             return Err(extra.error(format!("a task has at most {MAX_PARAMS} parameters")));

@@ -81,6 +81,12 @@ impl Reference<'_> {
                 position == Position::Labels && value.contains('.') && !param.spells('.'),
                 "it has a `.`, and its expression spells none",
             ),
+            (
+                self.keys.last() == Some(&"when")
+                    && [self.before, self.after].iter().any(|text| text.contains("matches"))
+                    && value.contains(['.', '+']),
+                "it has a `.` or a `+`, which `matches` would read as a pattern",
+            ),
             // Vault's KV would read `MOUNT/data/KEY` as `MOUNT/KEY`.
             (
                 first_segment == Some("data") && self.before.to_lowercase().starts_with("vault:"),

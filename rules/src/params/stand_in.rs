@@ -33,6 +33,11 @@ pub(crate) fn first_name(text: &str) -> Option<String> {
     Some(text.split_once(&*START)?.1.split_once(END)?.0.replace(UNDERSCORE, "_"))
 }
 
+/// Whether a segment stands for all of a value after its first `/`.
+pub(crate) fn is_later_segment(segment: &[u8]) -> bool {
+    segment.strip_prefix(START.as_bytes()).is_some_and(|rest| rest.starts_with(END.as_bytes()))
+}
+
 /// What follows the last stand-in.
 pub(crate) fn fixed_end(text: &str) -> &str {
     text.rsplit_once(END).map_or(text, |(_, end)| end)
@@ -44,7 +49,7 @@ pub fn with_param_names(text: &str) -> Cow<'_, str> {
 }
 
 /// Whether some values could turn `pattern` into `text`.
-pub(crate) fn may_become(pattern: &str, text: &str) -> bool {
+pub fn values_may_give(pattern: &str, text: &str) -> bool {
     glob::matches(replaced(pattern, |_| "*".into()).as_bytes(), text.as_bytes(), Case::Ignored)
 }
 
@@ -55,7 +60,7 @@ pub(crate) fn paths_for(path: PathBuf) -> Vec<PathBuf> {
     let pattern = open.file_name().unwrap_or_default().to_string_lossy();
     let folder = open.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    let fitting = entries.filter(|it| may_become(&pattern, &it.file_name().to_string_lossy()));
+    let fitting = entries.filter(|it| values_may_give(&pattern, &it.file_name().to_string_lossy()));
     fitting.map(|entry| entry.path()).collect()
 }
 

@@ -1,6 +1,7 @@
 //! How two rules relate. `true` from a `covers` is certain, and so is `false` from `may_overlap`.
 
 use super::{HostPattern, PathPattern, Rule, RuleSet};
+use crate::params::stand_in;
 use crate::traffic::Methods;
 
 impl RuleSet {
@@ -65,7 +66,7 @@ impl Rule {
         // An address in a `deny` also holds for every name that resolves to it.
         let may_resolve_to = other.is_deny && other.host.is_addresses();
         self.scheme.zip(self.port).is_none_or(|(scheme, port)| other.guards(scheme, port))
-            && (may_resolve_to || self.host.covers(&other.host) || other.host.covers(&self.host))
+            && (may_resolve_to || self.host.may_overlap(&other.host))
     }
 
     fn guards_as_much_as(&self, other: &Self) -> bool {
@@ -98,6 +99,16 @@ impl HostPattern {
             (Self::Exact(own), Self::Exact(theirs)) => own == theirs,
             _ => self.range().zip(other.range()).is_some_and(|(own, theirs)| own.contains(&theirs)),
         }
+    }
+
+    fn may_overlap(&self, other: &Self) -> bool {
+        let texts = [self, other].map(ToString::to_string);
+        let [own, theirs] =
+            texts.each_ref().map(|it| stand_in::fixed_end(it).trim_start_matches('*'));
+        let is_open = texts.iter().any(|text| stand_in::is_in(text));
+        self.covers(other)
+            || other.covers(self)
+            || is_open && (own.ends_with(theirs) || theirs.ends_with(own))
     }
 
     fn range(&self) -> Option<ipnet::IpNet> {

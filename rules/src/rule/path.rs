@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::glob::{self, Case};
 use crate::error::{PolicyError, Result};
+use crate::params::stand_in;
 use crate::traffic::{Readings, normalize_escapes};
 
 /// Segments in which `*` matches any text, and perhaps a final `/**`.
@@ -69,12 +70,20 @@ impl PathPattern {
 
     /// Whether this matches every path that `other` does. Only a `*` can match their `*`.
     pub(super) fn covers(&self, other: &Self) -> bool {
-        (self.has_subtree || !other.has_subtree) && self.matches_every(other.stems())
+        // A value with `/` can have any number of segments, which no row of `*` covers.
+        let mut pairs = segments(self.stem()).zip(segments(other.stem()));
+        (self.has_subtree || !other.has_subtree)
+            && self.matches_every(other.stems())
+            && pairs.all(|(own, theirs)| own == theirs || !stand_in::is_later_segment(theirs))
     }
 
     /// Whether no path can match both.
     pub(super) fn part_ways(&self, other: &Self) -> bool {
-        self.fixed_segments().zip(other.fixed_segments()).any(|(a, b)| !a.eq_ignore_ascii_case(b))
+        let is_fixed = |segment| !stand_in::is_in(&String::from_utf8_lossy(segment));
+        let pairs = self.fixed_segments().zip(other.fixed_segments());
+        pairs
+            .take_while(|(a, b)| is_fixed(a) && is_fixed(b))
+            .any(|(a, b)| !a.eq_ignore_ascii_case(b))
     }
 
     /// The pattern as written, without its final `/**`.

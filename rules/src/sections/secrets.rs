@@ -208,7 +208,9 @@ impl SecretSpec {
 
     fn open_hosts_for(&self, host: &Host) -> impl Iterator<Item = String> {
         let all = self.to().iter().map(|rule| rule.hosts().to_string());
-        all.filter(|hosts| stand_in::is_in(hosts) && stand_in::may_become(hosts, &host.to_string()))
+        all.filter(|hosts| {
+            stand_in::is_in(hosts) && stand_in::values_may_give(hosts, &host.to_string())
+        })
     }
 
     /// A parameter in it that still lacks its value.

@@ -207,7 +207,7 @@ fn check_source(secret: &SecretSpec) -> Result<()> {
         Source::Exec(exec) if stand_in::is_in(&exec.argv[0]) => {
             Some("a parameter cannot choose the program of `exec`")
         }
-        Source::Env(name) if stand_in::is_in(name) && stand_in::may_become(name, "ANY") => {
+        Source::Env(name) if stand_in::is_in(name) && stand_in::values_may_give(name, "ANY") => {
             Some("a parameter cannot be the whole name of a variable; write env:KEY_${name}")
         }
         _ => None,

@@ -97,6 +97,7 @@ fn value_that_would_be_syntax_is_refused_however_loose_the_expression() {
         (loose("allow: ['${x}.a.example']"), &["a/b", "a.b", "a@b", ".a"][..]),
         (loose("allow: ['${x}']"), &["a.example/b", "10.0.0.1", "0x7f.1", "localhost", "a..b"]),
         (loose("allow: ['a.example/${x}/public']"), &["a/b"]),
+        (loose("allow: [{url: a.example, when: \"path.matches('^/${x}/')\"}]"), &["a.c", "a+"]),
         (loose("allow: [{url: a.example, when: \"json.a == '${x}'\"}]"), &["a\\"]),
         (loose("presets: ['github:${x}']"), &["a", "a/b/c", "a@b/c"]),
         (loose("push: {branches: ['${x}']}"), &["**"]),
@@ -202,6 +203,26 @@ fn widening_is_seen_through_parameters() {
     ] {
         assert!(found(from, to).contains(wanted), "{wanted}: {}", found(from, to));
     }
+}
+
+#[test]
+fn rule_with_a_parameter_overlaps_whatever_a_value_could_name() {
+    let with = |keys: &str| {
+        policy(&format!("tasks: {{t: {{params: {{x: '[a-z/]+', y: '.+'}}, {keys}}}}}"))
+    };
+    let is_wider = |old: &str, new: &str| !widening(&with(new), &with(old)).is_empty();
+    for (allow, deny, matters) in [
+        ("${y}.example.com", "admin.example.com", true),
+        ("${y}.example.com", "admin.example.org", false),
+        ("a.example/repos/${x}/**", "a.example/repos/ours/infra/**", true),
+        ("a.example/repos/${x}/**", "a.example/users/ours/**", false),
+        ("api.example.com", "${y}.example.com", true),
+    ] {
+        let new = format!("allow: ['{allow}']");
+        assert_eq!(is_wider(&format!("{new}, deny: ['{deny}']"), &new), matters, "{allow} {deny}");
+    }
+    assert!(is_wider("allow: ['a.example/*/*']", "allow: ['a.example/${x}']"));
+    assert!(!is_wider("allow: ['a.example/*/**']", "allow: ['a.example/${x}']"));
 }
 
 proptest! {
