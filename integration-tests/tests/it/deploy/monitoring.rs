@@ -99,3 +99,14 @@ fn service_monitor_selects_the_gateways_metrics_alone() {
         assert_eq!(monitor["metadata"]["labels"]["release"], "prometheus");
     });
 }
+
+#[test]
+fn webhook_alone_has_no_alert_about_a_gateway() {
+    isolated(|world| {
+        let mut values = every_option();
+        (values["replicas"], values["autoscaling"]) = (json!(0), json!({"enabled": false}));
+        let Some(objects) = objects(world, &values) else { return };
+        let names = Vec::from_iter(rules(&objects).iter().map(|it| it["alert"].to_string()));
+        assert!(!names.is_empty() && names.iter().all(|it| it.contains("Webhook")), "{names:?}");
+    });
+}

@@ -31,6 +31,7 @@ impl PodPolicy {
                 let mut secrets = self.task.secrets().iter();
                 let secret =
                     secrets.find(|it| self.place_named(it.name()).as_ref() == Some(&place));
+                let secret = secret.filter(|it| !self.depends_on_values(it));
                 let name = secret.map_or(place.name(), |it| it.name()).to_owned();
                 needs.push(Need { place, name });
             }
@@ -80,6 +81,10 @@ impl PodPolicy {
             }
         }
         Ok(places)
+    }
+
+    fn depends_on_values(&self, secret: &SecretSpec) -> bool {
+        self.files.policy.secrets().any(|it| it.name() == secret.name() && it.source().has_params())
     }
 
     fn places(&self) -> impl Iterator<Item = Place> {

@@ -1,6 +1,9 @@
 {{- if ((.Values.monitoring).alerts).enabled }}
 {{- $own := printf "namespace=%q, job=%q" .Release.Namespace (include "lazaret.name" .) }}
 {{- $rules := .Files.Get "files/alerts.yaml" | replace "job=\"lazaret\"" $own | fromYamlArray }}
+{{- if not (or (int .Values.replicas) (.Values.autoscaling).enabled) }}
+{{- $rules = list }}
+{{- end }}
 {{- if (.Values.webhook).enabled }}
 {{- $rules = concat $rules (.Files.Get "files/webhook-alerts.yaml" | fromYamlArray) }}
 {{- end }}

@@ -23,12 +23,16 @@ labels: {{- include "lazaret.webhook.labels" . | nindent 2 }}
 {{- end }}
 
 {{- define "lazaret.webhook.tlsSecret" -}}
+{{- include "lazaret.webhook.check" . -}}
 {{- $maker := ternary "certificate" "tls" .Values.webhook.tls.certManager -}}
 {{ .Values.webhook.tls.secret | default (printf "%s-%s" (include "lazaret.webhook.name" .) $maker) }}
 {{- end }}
 
 {{- define "lazaret.webhook.check" -}}
 {{- $tls := .Values.webhook.tls -}}
+{{- if not $tls -}}
+{{- fail "the webhook's defaults are missing: upgrade with --reset-then-reuse-values, not --reuse-values" -}}
+{{- end -}}
 {{- if and $tls.secret $tls.certManager -}}
 {{- fail "give webhook.tls.secret or webhook.tls.certManager, not both" -}}
 {{- end -}}

@@ -315,7 +315,7 @@ fn parameters_are_checked_and_choose_the_customers_key() {
             json!([{"name": "KEY_acme", "valueFrom": key}])
         );
         assert_denied(create("*"), "customer");
-        assert_denied(create("third"), "the sidecar would have no API_KEY");
+        assert_denied(create("third"), "--secret KEY_third=");
         assert_denied(webhook.create(&pod), "customer");
     });
 }
@@ -351,5 +351,21 @@ fn argo_pod_needs_its_token_as_a_secret_of_the_task() {
             webhook.create(&with(&pod, AGENT, "volumeMounts", own)),
             "executor.serviceAccountName",
         );
+    });
+}
+
+#[test]
+fn sidecar_gets_only_its_own_customers_key() {
+    isolated(|world| {
+        super::super::params::write_policy(world);
+        world.policy(&world.read("lazaret.yaml").replace("env:KEY_", "env:AWS_KEY_"));
+        let refused = super::command(world).arg("--secret=API_KEY=keys/one").output();
+        assert!(refused.stderr.contains("every customer the same key"), "{refused:?}");
+
+        let flags = ["--secret=AWS_KEY_acme=keys/acme", "--secret=AWS_KEY_globex=keys/globex"];
+        let (webhook, mut pod) = (Webhook::start(world, &flags), new_pod(world));
+        pod["metadata"]["annotations"]["lazaret/param.customer"] = json!("acme");
+        let spec = webhook.create(&pod).unwrap()["spec"].to_string();
+        assert!(spec.contains("AWS_KEY_acme") && !spec.contains("AWS_KEY_globex"), "{spec}");
     });
 }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::ensure;
+use lazaret_rules::values_may_give;
 use serde_json::Value;
 
 use self::review::Change;
@@ -41,6 +42,14 @@ impl Webhook {
             "the policy and its ca_files pass the 200 KiB that a pod can carry\n\
              help: list only the roots that are not public, and use `params` for tasks that are alike"
         );
+        for (name, _) in &options.secrets {
+            let mut secrets = files.policy.secrets().filter(|it| **it.name() == **name);
+            ensure!(
+                !secrets.any(|secret| secret.source().has_params()),
+                "--secret {name} would give every customer the same key\n\
+                 help: name each one's own variable or file, or read it from a store"
+            );
+        }
         let tasks = files.policy.tasks().map(|task| PodPolicy::new(&files, task));
         let key_names = tasks.flat_map(|task| task.key_names()).collect();
         Ok(Self { files, options, key_names })
@@ -96,7 +105,8 @@ impl Webhook {
     }
 
     fn is_for_a_store(&self, name: &str) -> bool {
-        STORE_PREFIXES.iter().any(|it| name.starts_with(it)) && !self.key_names.contains(name)
+        STORE_PREFIXES.iter().any(|it| name.starts_with(it))
+            && !self.key_names.iter().any(|key| values_may_give(key, name))
     }
 }
 
