@@ -50,6 +50,26 @@ fn secret_is_read_at_first_use_once_for_all_and_a_slow_one_delays_nobody_else() 
 }
 
 #[test]
+fn idle_secret_is_not_read_until_it_is_used_again() {
+    isolated(|world| {
+        let api = prepare(world, "", "");
+        use_script(world);
+        world.policy(&world.read("lazaret.yaml").replacen(", to:", ", refresh: 100ms, to:", 1));
+        let gateway = Replica::alone(world);
+        let [acme, globex] = ["acme", "globex"].map(|it| gateway.create(it, json!({})));
+        gateway.get(&acme, "/acme/a").ok();
+        world.write("keys/acme.key", key_of("next"));
+        wait_until("several periods", || {
+            gateway.get(&globex, "/globex/a").ok();
+            world.read("reads").matches("globex").count() > 5
+        });
+        assert_eq!(world.read("reads").matches("acme").count(), 1);
+        gateway.get(&acme, "/acme/a").ok();
+        assert_eq!(api.last_request().header("x-api-key"), Some(&*key_of("next")));
+    });
+}
+
+#[test]
 fn missing_secret_fails_only_its_own_sandbox_until_it_is_there() {
     isolated(|world| {
         let api = prepare(world, "", "");
@@ -90,6 +110,11 @@ fn origin_cannot_show_one_customer_the_key_of_another() {
             assert_eq!(answer.header("x-last"), Some(&*masked));
             assert!(answer.ok().starts_with(&format!("{masked} {masked}")), "{answer:?}");
         }
+
+        gateway.get(&acme, "/acme/a").ok();
+        world.policy(&world.read("lazaret.yaml").replace("secrets: [KEY], ", ""));
+        gateway.admin.post("/v1/reload", "");
+        assert!(gateway.get(&plain, "/a").ok().starts_with("****"));
     });
 }
 
@@ -170,8 +195,10 @@ fn secret_in_vault_is_refreshed_while_in_use_and_has_a_gauge_once_it_is_stale() 
         let stale = || gateway.metric(r#"lazaret_secret_stale{secret="KEY"}"#);
         assert_eq!(stale(), Some(0.0));
         drop(vault);
-        wait_until("the gauge", || stale() == Some(1.0));
-        assert_eq!(sent(), key_of("second"));
+        wait_until("the gauge", || {
+            assert_eq!(sent(), key_of("second"));
+            stale() == Some(1.0)
+        });
         assert!(
             !(world.read("alone.jsonl") + &gateway.gateway.process.stderr()).contains("canary")
         );
@@ -195,5 +222,28 @@ fn healthz_answers_while_the_secrets_load() {
         std::fs::remove_file(hold).unwrap();
         serve.wait_for_stderr("listening on");
         probe("/readyz").ok();
+    });
+}
+
+#[test]
+fn broken_login_to_vault_shows_at_the_start_and_doctor_tries_a_customers_key() {
+    isolated(|world| {
+        let Some(mut vault) = DevVault::start(world) else { return };
+        prepare(world, "", "vault: {token: 'file:vault.token'}");
+        use_source(world, "'vault:secret/customers/${customer}#token'");
+        vault.put("customers/acme", &json!({"token": key_of("acme")}));
+        let lazaret = |args: &[&str]| {
+            world.lazaret(args).arg("--policy=lazaret.yaml").env("VAULT_ADDR", DevVault::ADDRESS)
+        };
+        let refused = lazaret(&["serve"]).output();
+        assert!(refused.code == 2 && refused.stderr.contains("${customer}#token"), "{refused:?}");
+        world.write("vault.token", "another-token");
+        lazaret(&["serve"]).spawn().wait_for_stderr("Vault rejects the token for KEY");
+
+        world.write("vault.token", DevVault::TOKEN);
+        let doctor = |flags: &[&str]| lazaret(&["doctor"]).args(flags).output().stdout;
+        assert!(doctor(&[]).contains("KEY was not tried"), "{}", doctor(&[]));
+        assert!(doctor(&["--param=customer=acme"]).contains("vault.token)\n"));
+        assert!(doctor(&["--param=customer=globex"]).contains("no secret at this path"));
     });
 }

@@ -14,7 +14,7 @@ use crate::{Body, BodyBudget, Renewal, Scrubber};
 
 /// The bytes of request bodies that all of a task's sandboxes may have in memory.
 const MAX_BUFFERED: usize = 512 << 20;
-/// The share of those senders that bring no budget of their own.
+/// The share of those senders that bring no budget of their own, and of one customer.
 const MAX_SHARED: usize = 128 << 20;
 
 /// The secrets that one task may use.
@@ -89,8 +89,8 @@ impl Keyring {
 
     /// The same for another set of values of its task's parameters.
     pub(crate) fn for_values(&self, grants: TaskSecrets, watchlists: Arc<Watchlists>) -> Keyring {
-        let (retired, budget, shared) =
-            (self.retired.clone(), self.budget.clone(), self.shared.clone());
+        let (retired, shared) = (self.retired.clone(), self.shared.clone());
+        let budget = BodyBudget::new(MAX_SHARED).and(&self.budget);
         Keyring { grants, retired, watchlists, budget, shared }
     }
 

@@ -41,7 +41,7 @@ pub use scrub::decoded::{Decoded, StreamDecoder, Undecodable, decode_body};
 pub use scrub::{Abort, Scrubber};
 pub use secret::Secret;
 pub use source::{Login, ProfileFiles, SourceError, parse_document, read_once};
-pub use trial::{Trial, try_sources};
+pub use trial::{Trial, try_sources, try_sources_of};
 pub use vault::{Health, Vault};
 
 /// The former name of [`OwnSecret`].

@@ -90,8 +90,9 @@ impl TaskSecrets {
     }
 
     pub(crate) fn has_unread(&self) -> bool {
-        let mut sources = self.iter().flat_map(|grant| &grant.handle.on_demand);
-        self.has_on_demand && sources.any(|source| !source.is_ready())
+        let sources = self.iter().flat_map(|grant| &grant.handle.on_demand);
+        // Each is asked, since that keeps it fresh.
+        self.has_on_demand && sources.filter(|source| !source.is_ready()).count() > 0
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &TaskSecret> {

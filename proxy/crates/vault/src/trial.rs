@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use lazaret_net::Client;
-use lazaret_rules::{Policy, Source};
+use lazaret_rules::{Policy, Source, Task};
 
 use crate::SourceError;
 use crate::refresh::{Refresher, Subscription};
-use crate::vault::subscription;
+use crate::vault::{subscription, subscriptions_of};
 
 /// The outcome for one secret. It holds no value.
 pub struct Trial {
@@ -37,7 +37,16 @@ pub async fn try_sources(policy: &Policy, client: &Client) -> Vec<Trial> {
         subscriptions.extend(judge.key.iter().map(|source| Subscription::own(&name, source)));
     }
     subscriptions.retain(|it| !it.identity.source.has_params());
-    let tried = Refresher::try_each(&subscriptions, client).await.into_iter();
+    try_each(&subscriptions, client).await
+}
+
+/// The same for the secrets of one task, such as [`Task::with_params`] makes.
+pub async fn try_sources_of(task: &Task, client: &Client) -> Vec<Trial> {
+    try_each(&Vec::from_iter(subscriptions_of(task)), client).await
+}
+
+async fn try_each(subscriptions: &[Subscription], client: &Client) -> Vec<Trial> {
+    let tried = Refresher::try_each(subscriptions, client).await.into_iter();
     tried
         .map(|(identity, outcome)| Trial { name: identity.name, source: identity.source, outcome })
         .collect()

@@ -21,6 +21,8 @@ pub struct Vault {
     keyrings: HashMap<Arc<str>, Arc<Keyring>>,
     /// Each secret with its values, and then those that reloads have removed or sent elsewhere.
     watched: Vec<(Arc<SecretSpec>, Arc<Slot>)>,
+    /// The same for those that are read on demand.
+    unread: Vec<Arc<SecretSpec>>,
     everything: Arc<Watchlist>,
     warnings: Vec<String>,
     refresher: Refresher,
@@ -57,7 +59,6 @@ impl Vault {
         };
         let on_demand = previous.map(|vault| vault.on_demand.clone());
         let on_demand = on_demand.unwrap_or_else(|| OnDemand::new(refresher.stores.clone()).into());
-        on_demand.use_stores(refresher.stores.clone());
 
         let (mut watched, mut seen, mut unread) = (Vec::new(), HashSet::new(), Vec::new());
         for task in tasks {
@@ -71,6 +72,11 @@ impl Vault {
                 }
             }
         }
+        let earlier_unread = previous.map_or(&[][..], |vault| &vault.unread);
+        let mut warnings = BTreeSet::new();
+        warnings.extend(refresher.stores.try_logins(&unread, earlier_unread).await?);
+        on_demand.use_stores(refresher.stores.clone());
+
         // An origin can still repeat what it was sent before.
         let key_of = |(spec, slot): &(Arc<SecretSpec>, Arc<Slot>)| {
             (Arc::as_ptr(slot).addr(), hosts_of(spec))
@@ -80,11 +86,13 @@ impl Vault {
             watched.iter().filter(|_| !earlier.is_empty()).map(key_of).collect();
         let former = earlier.iter().filter(|entry| known.insert(key_of(entry)));
         watched.extend(former.take(MAX_FORMER_SECRETS).cloned());
+        let mut known: HashSet<_> = unread.iter().map(|spec| hosts_of(spec)).collect();
+        let former = earlier_unread.iter().filter(|spec| known.insert(hosts_of(spec)));
+        unread.extend(former.take(MAX_FORMER_SECRETS).cloned());
         let watchlists =
-            Arc::new(Watchlists::new(watched.clone(), (unread, on_demand.index.clone())));
+            Arc::new(Watchlists::new(watched.clone(), (unread.clone(), on_demand.index.clone())));
 
         let mut keyrings = HashMap::new();
-        let mut warnings = BTreeSet::new();
         for task in tasks {
             let grant = |spec: &Arc<SecretSpec>| {
                 let handle = handle(task, spec).unwrap_or_else(|| {
@@ -103,7 +111,16 @@ impl Vault {
         let warnings = warnings.into_iter().collect();
         let slots = watched.iter().map(|(_, slot)| slot.clone()).collect();
         let everything = Watchlist::with_others(slots, Some(on_demand.index.everything()));
-        Ok(Vault { keyrings, watched, everything, warnings, refresher, watchlists, on_demand })
+        Ok(Vault {
+            keyrings,
+            watched,
+            unread,
+            everything,
+            warnings,
+            refresher,
+            watchlists,
+            on_demand,
+        })
     }
 
     /// The secrets of what [`Task::with_params`] has made of one of its tasks. It reads none: see
@@ -185,7 +202,7 @@ fn hosts_of(spec: &SecretSpec) -> Vec<String> {
     spec.to().iter().map(|rule| rule.hosts().to_string()).collect()
 }
 
-fn subscriptions_of(task: &Task) -> impl Iterator<Item = Subscription> {
+pub(crate) fn subscriptions_of(task: &Task) -> impl Iterator<Item = Subscription> {
     task.secrets().iter().map(|spec| subscription(spec, spec.source().for_task(task)))
 }
 

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
-use crate::flags::Shared;
+use crate::flags::{ParamFlags, Shared};
 
 /// Show what this host can enforce, and try each secret's source
 #[derive(clap::Args)]
@@ -17,6 +17,9 @@ pub(crate) struct Args {
     /// Print the AppArmor profile that lets this binary use user namespaces on Ubuntu
     #[arg(long)]
     apparmor_profile: bool,
+
+    #[command(flatten)]
+    params: ParamFlags,
 
     #[command(flatten)]
     shared: Shared,
@@ -61,7 +64,7 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
         "it needs Linux\nhelp: put a container or a VM behind `lazaret serve`",
     )];
     findings.extend([state_folder(&args.shared), public_roots()]);
-    findings.extend(sources::examine(&args.shared));
+    findings.extend(sources::examine(&args.shared, &args.params.values()?));
 
     for Finding { grade, control, text } in &findings {
         let grade = match grade {

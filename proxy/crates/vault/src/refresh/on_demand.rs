@@ -1,8 +1,9 @@
 //! Secrets whose source depends on a parameter: read at first use, once for all who need them,
-//! refreshed while they are in use, and then dropped.
+//! refreshed only while they are in use, and then dropped.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -24,6 +25,8 @@ const IDLE_FOR: Duration = Duration::from_secs(300);
 const FIRST_READS_AT_ONCE: usize = 512;
 /// How long a request waits for a first read, which goes on without it.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// The same where it has a value from before a pause.
+const PATIENCE_WITH_A_VALUE: Duration = Duration::from_secs(2);
 /// How long a failed first read answers for its source.
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
@@ -47,8 +50,15 @@ struct Shared {
 pub(crate) struct CachedSource {
     group: Arc<SourceGroup>,
     shared: Arc<Shared>,
-    phase: watch::Sender<Phase>,
+    demand: Arc<Demand>,
     task: Mutex<Option<AbortOnDropHandle<()>>>,
+}
+
+/// Between the requests that need a source and the task that reads it.
+pub(super) struct Demand {
+    phase: watch::Sender<Phase>,
+    /// Since the last read.
+    was_used: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,6 +68,8 @@ enum Phase {
     /// Nothing retries until a request asks again.
     Failed,
     Refreshing,
+    /// A read is due, and waits for a request.
+    Paused,
 }
 
 impl OnDemand {
@@ -93,7 +105,10 @@ impl OnDemand {
             let cached = CachedSource {
                 group: Arc::new(group),
                 shared: self.shared.clone(),
-                phase: watch::Sender::new(Phase::Unread),
+                demand: Arc::new(Demand {
+                    phase: watch::Sender::new(Phase::Unread),
+                    was_used: false.into(),
+                }),
                 task: Mutex::default(),
             };
             (Arc::new(cached), Instant::now())
@@ -121,14 +136,14 @@ impl OnDemand {
         let crowded_out = (excess > 0).then(|| *idle_since.select_nth_unstable(excess - 1).1);
         sources.retain(|_, (cached, held_at)| {
             let is_over = now - *held_at >= IDLE_FOR || Some(*held_at) <= crowded_out;
-            Arc::strong_count(cached) > 1 || !is_over && cached.is_ready()
+            Arc::strong_count(cached) > 1 || !is_over && cached.has_a_value()
         });
     }
 
     /// Shows `visit` each secret that has been read.
     pub(crate) fn for_each(&self, mut visit: impl FnMut(&Arc<str>, &Slot)) {
         let sources = self.sources.lock();
-        for (cached, _) in sources.values().filter(|(cached, _)| cached.is_ready()) {
+        for (cached, _) in sources.values().filter(|(cached, _)| cached.has_a_value()) {
             let members = cached.group.members.iter();
             members.for_each(|it| visit(&it.subscription.identity.name, &it.slot));
         }
@@ -140,39 +155,67 @@ impl OnDemand {
 }
 
 impl CachedSource {
+    /// Whether a request can go on without [`Self::load`]. Asking counts as a use.
     pub(crate) fn is_ready(&self) -> bool {
-        *self.phase.borrow() == Phase::Refreshing
+        self.demand.was_used.store(true, Ordering::Relaxed);
+        *self.demand.phase.borrow() == Phase::Refreshing
+    }
+
+    fn has_a_value(&self) -> bool {
+        self.group.members.iter().any(|member| member.slot.is_set())
     }
 
     /// Waits until it has been read, or cannot be. All who wait share one read.
     pub(crate) async fn load(&self) {
-        let is_first = self.phase.send_if_modified(|phase| {
-            let is_unread = *phase == Phase::Unread;
-            is_unread.then(|| *phase = Phase::Reading).is_some()
+        let mut is_first = false;
+        self.demand.phase.send_if_modified(|phase| {
+            is_first = *phase == Phase::Unread;
+            matches!(phase, Phase::Unread | Phase::Paused)
+                .then(|| *phase = Phase::Reading)
+                .is_some()
         });
         if is_first {
-            let task = read(self.group.clone(), self.shared.clone(), self.phase.clone());
+            let task = read(self.group.clone(), self.shared.clone(), self.demand.clone());
             *self.task.lock() = Some(AbortOnDropHandle::new(tokio::spawn(task)));
         }
-        let mut phase = self.phase.subscribe();
-        let _ = timeout(PATIENCE, phase.wait_for(|phase| *phase != Phase::Reading)).await;
+        let can_go_on = self.group.members.iter().all(|member| member.slot.current().is_ok());
+        let patience = if can_go_on { PATIENCE_WITH_A_VALUE } else { PATIENCE };
+        let mut phase = self.demand.phase.subscribe();
+        let _ = timeout(patience, phase.wait_for(|phase| *phase != Phase::Reading)).await;
     }
 }
 
-async fn read(group: Arc<SourceGroup>, shared: Arc<Shared>, phase: watch::Sender<Phase>) {
+impl Demand {
+    /// Holds back a read that is due until the value is used. Thousands of idle customers would
+    /// otherwise keep their store busy.
+    pub(super) async fn wait_for_use(&self) {
+        if !self.was_used.load(Ordering::Relaxed) {
+            let mut phase = self.phase.subscribe();
+            self.phase.send_replace(Phase::Paused);
+            let _ = phase.wait_for(|phase| *phase != Phase::Paused).await;
+        }
+    }
+
+    pub(super) fn note_read(&self) {
+        self.was_used.store(false, Ordering::Relaxed);
+        self.phase.send_replace(Phase::Refreshing);
+    }
+}
+
+async fn read(group: Arc<SourceGroup>, shared: Arc<Shared>, demand: Arc<Demand>) {
     let (turn, mut progress) = (shared.first_reads.acquire().await, Progress::new());
     let (began, outcomes) = (Instant::now(), group.read_first(&shared.stores.load_full()).await);
     drop(turn);
     let has_a_value = outcomes.iter().any(|outcome| matches!(outcome, Ok(Some(_))));
     group.apply(outcomes, began, &mut progress);
     if !has_a_value {
-        phase.send_replace(Phase::Failed);
+        demand.phase.send_replace(Phase::Failed);
         sleep(RETRY_AFTER).await;
-        phase.send_replace(Phase::Unread);
+        demand.phase.send_replace(Phase::Unread);
         return;
     }
-    phase.send_replace(Phase::Refreshing);
-    group.keep_fresh(|| shared.stores.load_full(), progress).await;
+    demand.note_read();
+    group.keep_fresh(|| shared.stores.load_full(), progress, Some(&demand)).await;
 }
 
 #[cfg(test)]

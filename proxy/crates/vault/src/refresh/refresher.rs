@@ -64,7 +64,7 @@ impl Refresher {
                 );
             }
             let stores = stores.clone();
-            tasks.spawn(async move { group.keep_fresh(|| stores.clone(), progress).await });
+            tasks.spawn(async move { group.keep_fresh(|| stores.clone(), progress, None).await });
         }
         tasks.spawn(keep_logins(stores.clone()));
         Ok(Refresher { handles, stores, tasks: Mutex::new(tasks) })

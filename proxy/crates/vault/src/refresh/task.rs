@@ -7,6 +7,7 @@ use std::time::Duration;
 use lazaret_rules::Source;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::on_demand::Demand;
 use super::schedule::{self, Backoff};
 use super::{Member, Outcome, SourceGroup};
 use crate::SourceError;
@@ -36,6 +37,7 @@ impl SourceGroup {
         &self,
         stores: impl Fn() -> Arc<Stores>,
         mut progress: Progress,
+        demand: Option<&Demand>,
     ) {
         if matches!(self.source, Source::Env(_)) {
             return;
@@ -50,6 +52,9 @@ impl SourceGroup {
                 () = sleep(self.wait(&progress).unwrap_or(Duration::MAX)) => None,
                 rejection = rejected => Some(rejection),
             };
+            if let Some(demand) = demand.filter(|_| rejection.is_none()) {
+                demand.wait_for_use().await;
+            }
             let began = Instant::now();
             let anew = rejection.is_some_and(|rejection| rejection.is_certain);
             let reading = stores().read(&self.source, anew).await;
@@ -57,6 +62,7 @@ impl SourceGroup {
                 member.outcome(&reading, member.subscription.optional && !member.slot.is_set())
             });
             let changed = self.apply(outcomes.collect(), began, &mut progress);
+            demand.inspect(|demand| demand.note_read());
             match rejection {
                 // The rejection was right, and a sandbox cannot make a stored value change.
                 Some(_) if changed && self.expires().is_none() => backoff = Backoff::new(),

@@ -102,6 +102,9 @@ impl IndexedValues {
 
 impl Table {
     fn add(&mut self, text: Text) {
+        if let Some(count) = self.texts.get_mut(&text) {
+            return *count += 1;
+        }
         self.in_filter += 1;
         if self.in_filter > self.filter.len() {
             self.filter = vec![0; (self.texts.len() + 1).next_power_of_two() * 2];
@@ -111,7 +114,7 @@ impl Table {
             self.texts = texts;
         }
         self.add_to_filter(&text);
-        *self.texts.entry(text).or_default() += 1;
+        self.texts.insert(text, 1);
     }
 
     fn add_to_filter(&mut self, Text(text): &Text) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use lazaret_net::EndpointError;
-use lazaret_rules::Source;
+use lazaret_rules::{Source, with_param_names};
 
 use super::dotenv;
 use crate::secret::Unfit;
@@ -60,7 +60,11 @@ impl Problem {
     }
 
     pub(crate) fn of(&self, name: &str, source: &Source) -> SourceError {
-        SourceError { name: name.into(), from: source.to_string(), cause: self.to_string() }
+        SourceError {
+            name: name.into(),
+            from: with_param_names(&source.to_string()).into(),
+            cause: self.to_string(),
+        }
     }
 
     /// Whether there simply is no value, which is fine for an optional secret.

@@ -6,13 +6,13 @@ mod path;
 mod route;
 mod server;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use http::StatusCode;
-use lazaret_rules::VaultServer;
+use lazaret_rules::{SecretSpec, Source, VaultServer};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -20,7 +20,7 @@ use self::login::Token;
 use self::path::fetch;
 use self::server::Server;
 use super::json;
-use super::{Problem, Reading, Stores};
+use super::{Problem, Reading, SourceError, Stores};
 use crate::Secret;
 
 /// How long a login that was made between two looks can go unnoticed.
@@ -69,6 +69,32 @@ pub(super) async fn read(
 }
 
 impl Stores {
+    /// Logs in for those of `secrets` that are read on demand, unless `earlier` ones had the same
+    /// server. A replica that can read no customer's key must not look ready. Returns warnings.
+    pub(crate) async fn try_logins(
+        &self,
+        secrets: &[Arc<SecretSpec>],
+        earlier: &[Arc<SecretSpec>],
+    ) -> Result<Vec<String>, SourceError> {
+        let (mut tried, mut warnings) = (HashSet::new(), Vec::new());
+        tried.extend(earlier.iter().flat_map(|spec| servers_of(spec)));
+        for spec in secrets {
+            for settings in servers_of(spec).filter(|settings| tried.insert(settings)) {
+                let is_accepted = async {
+                    let server = Server::of(self, settings)?;
+                    server.accepts(&server.token(self).await?).await
+                };
+                if !is_accepted.await.map_err(|problem| problem.of(spec.name(), spec.source()))? {
+                    warnings.push(format!(
+                        "Vault rejects the token for {}, or does not let it look itself up",
+                        spec.name()
+                    ));
+                }
+            }
+        }
+        Ok(warnings)
+    }
+
     /// Renews the logins that are due, and says when to call again.
     pub(crate) async fn keep_logins(&self) -> Instant {
         let servers: Vec<_> = self.servers.lock().values().cloned().collect();
@@ -83,4 +109,11 @@ impl Stores {
             known.iter().filter_map(|settings| Server::of(self, settings).ok()).collect();
         join_all(servers.iter().map(|server| server.give_back())).await;
     }
+}
+
+fn servers_of(spec: &SecretSpec) -> impl Iterator<Item = &Arc<VaultServer>> {
+    spec.source().parts().into_iter().filter_map(|part| match part {
+        Source::Vault { server, .. } => Some(server),
+        _ => None,
+    })
 }

@@ -42,6 +42,15 @@ pub(in crate::source) struct RefreshTokens(parking_lot::Mutex<HashMap<Source, Ar
 type Replacement = tokio::sync::Mutex<Option<(Secret, Secret)>>;
 
 impl RefreshTokens {
+    fn of(&self, source: &Source) -> Arc<Replacement> {
+        let mut all = self.0.lock();
+        if all.len() == all.capacity() {
+            let is_needless = |it: &Replacement| it.try_lock().is_ok_and(|it| it.is_none());
+            all.retain(|_, it| Arc::strong_count(it) > 1 || !is_needless(it));
+        }
+        all.entry(source.clone()).or_default().clone()
+    }
+
     /// Waits until none is being redeemed.
     pub(in crate::source) async fn settle(&self) {
         let all: Vec<_> = self.0.lock().values().cloned().collect();
@@ -60,8 +69,7 @@ pub(in crate::source) async fn read(
         return access_token(&exchange(stores.client()?, &client.token_url, request).await?);
     };
     // Held throughout, since an issuer that rotates takes a second use of one token for theft.
-    let replacement = stores.refresh_tokens.0.lock().entry(source.clone()).or_default().clone();
-    let mut replaced = replacement.lock_owned().await;
+    let mut replaced = stores.refresh_tokens.of(&source).lock_owned().await;
     let stored = stores.secret("refresh_token", &source).await?;
     let token = match &*replaced {
         Some((original, newest)) if *original == stored => newest.clone(),
