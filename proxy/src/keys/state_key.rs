@@ -16,9 +16,7 @@ use super::{is_missing, lock, read_text};
 
 /// The next key, and on a second line the moment from which it signs.
 const NEXT: &str = "state.next.key";
-/// The first key, once another has taken its place.
-const SEED: &str = "state.seed";
-pub(super) const FILES: [&str; 2] = [NEXT, SEED];
+pub(super) const FILES: [&str; 1] = [NEXT];
 
 struct Next {
     key: StateKey,
@@ -36,9 +34,7 @@ pub(crate) fn load_or_make(state: &StateFolder) -> anyhow::Result<StateKey> {
 /// The key as it is now, and when the next one begins to sign.
 pub(super) fn load(state: &StateFolder) -> anyhow::Result<(StateKey, Option<Timestamp>)> {
     // In the opposite order to that in which a rotation is finished.
-    let (next, present) = (Next::read(state)?, read(&state.path().join(STATE_KEY))?.0);
-    let seed = state.path().join(SEED);
-    let first = if is_missing(&seed) { present.clone() } else { read(&seed)?.0 };
+    let (next, (present, first)) = (Next::read(state)?, present_and_first(state)?);
     Ok(match next {
         None => (first.with_token_keys(&present, None), None),
         Some(next) if next.has_begun() => (first.with_token_keys(&next.key, Some(&present)), None),
@@ -59,11 +55,8 @@ pub(crate) fn begin(state: &StateFolder, from: Timestamp) -> anyhow::Result<()> 
 /// Makes the next key the only one, which ends the tokens of the old.
 pub(crate) fn finish(state: &StateFolder) -> anyhow::Result<()> {
     let _lock = lock(state)?;
-    let (next, (present, _)) = (under_way(state)?, read(&state.path().join(STATE_KEY))?);
-    if is_missing(&state.path().join(SEED)) {
-        state.write_once(SEED, text_of(&present, "").as_bytes())?;
-    }
-    state.replace(STATE_KEY, text_of(&next.key, "").as_bytes())?;
+    let (next, (_, first)) = (under_way(state)?, present_and_first(state)?);
+    state.replace(STATE_KEY, text_of(&next.key, &text_of(&first, "")).as_bytes())?;
     remove_next(state)
 }
 
@@ -83,9 +76,9 @@ impl Next {
         if is_missing(&path) {
             return Ok(None);
         }
-        let (key, from) = read(&path)?;
+        let (key, rest) = read(&path)?;
         let damaged = || format!("{} is damaged: its second line must be a time", path.display());
-        Ok(Some(Self { key, from: from.with_context(damaged)? }))
+        Ok(Some(Self { key, from: rest.parse().ok().with_context(damaged)? }))
     }
 
     fn has_begun(&self) -> bool {
@@ -108,13 +101,26 @@ fn text_of(key: &StateKey, rest: &str) -> Zeroizing<String> {
     Zeroizing::new([&*Zeroizing::new(hex::encode(key.as_bytes())), "\n", rest].concat())
 }
 
-/// A key, and the time that may follow it.
-fn read(path: &Path) -> anyhow::Result<(StateKey, Option<Timestamp>)> {
-    let (text, mut bytes) = (read_text(path)?, Zeroizing::new([0; 32]));
+/// After a rotation the first key is on the file's second line. In a file of its own it could be
+/// left behind, and a replica without it would take the tokens but miss their revocations.
+fn present_and_first(state: &StateFolder) -> anyhow::Result<(StateKey, StateKey)> {
+    let path = state.path().join(STATE_KEY);
+    let (present, rest) = read(&path)?;
+    let first = if rest.is_empty() { present.clone() } else { parse(&rest, &path)? };
+    Ok((present, first))
+}
+
+/// A key, and the text that follows it.
+fn read(path: &Path) -> anyhow::Result<(StateKey, Zeroizing<String>)> {
+    let text = read_text(path)?;
     let (digits, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
-    let time = rest.trim().parse().ok();
-    if hex::decode_to_slice(digits, &mut *bytes).is_err() || time.is_none() && !rest.is_empty() {
+    Ok((parse(digits, path)?, Zeroizing::new(rest.trim().to_owned())))
+}
+
+fn parse(digits: &str, path: &Path) -> anyhow::Result<StateKey> {
+    let mut bytes = Zeroizing::new([0; 32]);
+    if hex::decode_to_slice(digits, &mut *bytes).is_err() {
         bail!("{} is damaged: it must hold 64 hexadecimal digits", path.display());
     }
-    Ok((StateKey::from_bytes(*bytes), time))
+    Ok(StateKey::from_bytes(*bytes))
 }
