@@ -43,6 +43,8 @@ def send(method: str, path: str, body: object = None, key: str | None = None) ->
             failure = "Valkey does not have the change"
         except urllib.error.HTTPError as error:
             failure = error.read().decode().strip()
+            if method == "DELETE" and error.code == 404:
+                return b"null"  # It has ended by itself.
             if error.code < 500:
                 break
         except (OSError, http.client.HTTPException) as error:
@@ -69,6 +71,8 @@ def run(customer: str, repo: str, job: str, command: list[str]) -> int:
         }
         sandbox = call("POST", "sandboxes", wish, key=f"{customer}/{job}")
         try:
+            if sandbox["revoked"]:
+                sys.exit(f"{customer} is suspended")
             # In production this starts a container or a VM whose only way out is the proxy.
             environment = {"PATH": os.environ["PATH"], **sandbox["env"]}
             return subprocess.run(command, env=environment, check=False).returncode
@@ -83,8 +87,20 @@ def show(customer: str) -> None:
         print(sandbox["id"], f"job {sandbox['labels'].get('job')}:", state)
 
 
-def revoke(customer: str) -> Any:
-    return call("POST", "revocations", {"params": {"customer": customer}, "why": "suspended"})
+def suspend(customer: str) -> None:
+    made = call("POST", "revocations", {"params": {"customer": customer}, "why": "suspended"})
+    print(f"{made['sandboxes']} running jobs were cut off")
+
+
+def resume(customer: str) -> None:
+    found, query = [], ""
+    while page := call("GET", f"revocations{query}")["revocations"]:
+        found += [it for it in page if it.get("params") == {"customer": customer} and not it["labels"]]
+        query = f"?after={page[-1]['id']}"
+    if not found:
+        sys.exit(f"{customer} has no suspension that this token can lift")
+    for revocation in found:
+        call("DELETE", f"revocations/{revocation['id']}")
 
 
 def main() -> int:
@@ -94,11 +110,9 @@ def main() -> int:
         case ["list", customer]:
             show(customer)
         case ["suspend", customer]:
-            print(f"{revoke(customer)['sandboxes']} running jobs were cut off")
+            suspend(customer)
         case ["resume", customer]:
-            for revocation in call("GET", "revocations?limit=5000")["revocations"]:
-                if revocation.get("params") == {"customer": customer} and not revocation["labels"]:
-                    call("DELETE", f"revocations/{revocation['id']}")
+            resume(customer)
         case _:
             sys.exit(__doc__)
     return 0

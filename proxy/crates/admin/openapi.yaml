@@ -126,6 +126,7 @@ paths:
                   id: {$ref: "#/components/schemas/SandboxId"}
                   known: {type: boolean, description: Whether it was listed}
                   shared: {$ref: "#/components/schemas/Shared"}
+        "404": {$ref: "#/components/responses/Problem", description: "The caller is limited to some tasks, and no live sandbox has this id."}
         "409": {$ref: "#/components/responses/Problem", description: It has no token.}
         default: {$ref: "#/components/responses/Problem"}
 
@@ -477,8 +478,12 @@ components:
           description: Those that share its Valkey and are alive, itself included
           items:
             type: object
-            required: [name, version, policy_version]
-            properties: {name: {type: string}, version: {type: string}, policy_version: {type: string}}
+            required: [name, version, policy_version, token_keys]
+            properties:
+              name: {type: string}
+              version: {type: string}
+              policy_version: {type: string}
+              token_keys: {type: array, items: {type: string}, description: The fingerprints of the state keys that it accepts. The first signs.}
         sandboxes: {type: integer}
         revoked: {type: integer}
         connections: {type: integer}
@@ -551,6 +556,18 @@ components:
         token_limit: {type: [integer, "null"]}
         cost_usd: {type: number, description: "Of those calls, where the price is known"}
         spend_limit_usd: {type: [number, "null"]}
+        shared_limits:
+          type: array
+          description: Only where one sandbox is asked for. What all that share each of its budgets have used in this period.
+          items:
+            type: object
+            required: [by, until, uploaded, tokens, cost_usd]
+            properties:
+              by: {$ref: "#/components/schemas/Values"}
+              until: {type: string, format: date-time}
+              uploaded: {type: integer}
+              tokens: {type: integer}
+              cost_usd: {type: number}
         revoked: {$ref: "#/components/schemas/Revocation"}
 
     Question:

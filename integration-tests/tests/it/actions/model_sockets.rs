@@ -204,3 +204,14 @@ fn error_that_a_side_message_provokes_does_not_dodge_the_count() {
         assert_eq!(agent.report()["tokens"], 2200);
     });
 }
+
+#[test]
+fn usage_is_counted_in_a_task_with_parameters() {
+    isolated(|world| {
+        let provider = Provider::at(world, OPENAI);
+        let agent = Agent::start_with(world, "params: {customer: '.+'}", &["--param=customer=a"]);
+        let (mut client, mut origin) = provider.socket(&agent, RESPONSES);
+        complete(&mut client, &mut origin, &create());
+        assert_eq!(figures(&agent.line(1)), counted());
+    });
+}

@@ -97,11 +97,16 @@ impl Call {
 impl<'w> Agent<'w> {
     /// `keys` are further keys of the task.
     pub(super) fn start(world: &'w World, keys: &str) -> Self {
+        Self::start_with(world, keys, &[])
+    }
+
+    /// The same with flags for `lazaret env`.
+    pub(super) fn start_with(world: &'w World, keys: &str, flags: &[&str]) -> Self {
         write_policy(world, keys, "");
         let real_keys =
             ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"].map(|it| (it, format!("real-{it}")));
         let proxy = world.serve_with(|serve| serve.arg("--admin=unix:admin.sock").envs(real_keys));
-        Self { world, sandbox: proxy.sandbox(), proxy }
+        Self { world, sandbox: proxy.sandbox_with(flags), proxy }
     }
 
     /// Gives the task these keys in place of its former ones.

@@ -56,10 +56,11 @@ fn control_plane_runs_suspends_and_resumes_customers_and_outlives_a_replica() {
         assert!(plane(&["list", "acme"]).ok().contains("job 2: "));
         assert_eq!(plane(&["suspend", "acme"]).ok().trim(), "1 running jobs were cut off");
         running.wait();
-        assert_ne!(job("acme", "3", CALL).output().code, 0);
+        assert!(job("acme", "3", CALL).output().stderr.contains("acme is suspended"));
         assert_eq!(job("globex", "3", CALL).ok(), "hello");
 
         plane(&["resume", "acme"]).ok();
+        assert!(plane(&["resume", "acme"]).output().stderr.contains("no suspension"));
         assert_eq!(job("acme", "4", CALL).ok(), "hello");
         assert!(job("Acme!", "5", CALL).output().stderr.contains("must match"));
         assert_eq!(second.listed(""), [""; 0]);

@@ -64,6 +64,9 @@ fn deleted_sandbox_ends_at_once_and_for_good_and_leaves_nothing() {
                 gateway.get(job, "/acme/a").assert_refused(407, "unauthenticated");
                 assert_eq!(gateway.admin.call("GET", &job.path(), "").0, 404);
             }
+            gateway
+                .admin
+                .events(&format!("sandbox={}&param=customer=acme&kind=connect", unseen.id), 1);
             gateway.get(&kept, "/acme/a").ok();
             assert_eq!(gateway.listed(""), [&*kept.id]);
             assert_eq!(gateway.admin.get("/v1/revocations")["total"], 0);
@@ -86,5 +89,32 @@ fn sandbox_that_is_known_by_its_address_cannot_be_deleted() {
         let path = format!("/v1/sandboxes/{}", gateway.listed("")[0]);
         let (status, answer) = gateway.admin.call("DELETE", &path, "");
         assert!(status == 409 && answer.to_string().contains("revoke it"), "{answer}");
+    });
+}
+
+#[test]
+fn deletion_that_cannot_be_kept_says_so_each_time() {
+    isolated(|world| {
+        prepare(world, "", "");
+        let gateway = Replica::start(world, "alone", |serve| serve.arg("--replica"));
+        let job = gateway.create("acme", json!({}));
+        assert_eq!([(); 2].map(|()| gateway.admin.call("DELETE", &job.path(), "").0), [500; 2]);
+    });
+}
+
+#[test]
+fn sandbox_has_its_line_even_if_the_first_call_for_it_failed() {
+    isolated(|world| {
+        let Some(valkey) = world.valkey(&[]) else { return };
+        prepare(world, "", "");
+        let gateway = Replica::of_fleet(world, "first");
+        // Lets Valkey take the key, but not say so.
+        world.ask_valkey(6379, &["client", "pause", "4000", "write"]);
+        assert_eq!(gateway.create_once("a", &wish("acme")).0, 503);
+        let keys = || world.ask_valkey(6379, &["keys", "*request:*"]);
+        wait_until("the key", || !keys().is_empty());
+        let id = gateway.create_once("a", &wish("acme")).1["id"].take();
+        assert_eq!(gateway.admin.events("kind=admin&search=created", 1)[0]["sandbox"], id);
+        drop(valkey);
     });
 }

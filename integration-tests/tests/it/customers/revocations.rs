@@ -35,7 +35,7 @@ fn revocation_of_a_customer_holds_for_sandboxes_seen_or_not_until_it_is_lifted()
                 .call("DELETE", &format!("/v1/revocations/{}", made["id"].as_str().unwrap()), "")
                 .0
         };
-        assert_eq!([lift(), lift()], [200, 404]);
+        assert_eq!([lift(), lift()], [200, 200]);
         gateway.get(&unseen, "/acme/a").ok();
         gateway.get(&later, "/acme/a").assert_refused(403, "quarantined");
     });
@@ -52,6 +52,7 @@ fn group_needs_all_its_values_and_a_slip_revokes_nobody() {
             "",
             r#"{"params": {}}"#,
             r#"{"params": {"custmer": "acme"}}"#,
+            r#"{"params": {"customer": "Acme"}}"#,
             r#"{"label": {"a": "b"}}"#,
         ] {
             assert_eq!(gateway.admin.call("POST", "/v1/revocations", body).0, 400, "{body}");
@@ -118,5 +119,29 @@ fn principal_of_one_task_reaches_no_sandbox_of_another() {
         let theirs: Value = scheduler.curl("/v1/sandboxes", &args).1.parse().unwrap();
         assert_ne!(gateway.create_once("a", &life_cycle::wish("acme")).1["id"], theirs["id"]);
         (0..2).for_each(|_| assert_eq!(scheduler.call("DELETE", &own.path(), "").0, 200));
+        let unknown = Job::offline(world, &["--param=customer=globex"]);
+        assert_eq!(scheduler.call("DELETE", &unknown.path(), "").0, 404);
+        gateway.get(&unknown, "/globex/a").ok();
+    });
+}
+
+#[test]
+fn principal_of_all_of_a_customers_tasks_revokes_it_in_their_successors_too() {
+    isolated(|world| {
+        world.write("scheduler", "the-token-of-the-scheduler");
+        let principal = "{token: 'file:scheduler', may: [revoke, approve], tasks: [fix]}";
+        prepare(world, "", &format!("admin: {{principals: {{scheduler: {principal}}}}}"));
+        let gateway = Replica::alone(world);
+        let scheduler = Admin::of(world, &gateway.gateway.process, "the-token-of-the-scheduler");
+        let made = scheduler.post("/v1/revocations", ACME);
+
+        world.policy(&world.read("lazaret.yaml").replace("fix", "mend"));
+        gateway.admin.post("/v1/reload", "");
+        let wish = r#"{"task": "mend", "params": {"customer": "acme"}}"#;
+        let job = Job::of(&gateway.admin.post("/v1/sandboxes", wish));
+        gateway.get(&job, "/acme/a").assert_refused(403, "quarantined");
+        let path = format!("/v1/revocations/{}", made["id"].as_str().unwrap());
+        assert_eq!(scheduler.call("DELETE", &path, "").0, 200);
+        gateway.get(&job, "/acme/a").ok();
     });
 }

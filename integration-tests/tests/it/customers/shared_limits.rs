@@ -61,7 +61,16 @@ fn uploads_and_tokens_are_shared_across_replicas() {
         // Its answer comes after a round with Valkey.
         wait_until("the count", || second.admin.get(&one.path())["tokens"] == 2200);
 
-        upload(&second, &another, "acme").assert_refused(403, "budget_exceeded");
+        let used = &second.admin.get(&another.path())["shared_limits"][0];
+        assert_eq!((&used["by"], &used["tokens"]), (&json!({"customer": "acme"}), &json!(2200)));
+
+        let answer = upload(&second, &another, "acme");
+        answer.assert_refused(403, "budget_exceeded");
+        let until = used["until"].as_str().unwrap();
+        assert!(
+            answer.text().contains(until) && answer.header("retry-after").is_some(),
+            "{answer:?}"
+        );
         let answer = call(&second, &another);
         assert!(
             answer.status == 403 && answer.text().contains("shared_limits.tokens"),

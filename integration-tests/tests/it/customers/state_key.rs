@@ -34,6 +34,10 @@ fn both_keys_work_during_the_overlap_and_then_only_the_new_one() {
         rotate(world, &["--finish"]).ok();
         assert_ne!(world.read(world.state().join("state.key")), former);
         wait_for_end(&mut stream);
+        let status = || gateway.admin.get("/v1/status")["replicas"][0]["token_keys"].take();
+        wait_until("one key", || status().as_array().unwrap().len() == 1);
+        let key = status()[0].as_str().unwrap().to_owned();
+        gateway.gateway.process.wait_for_stderr(&format!("key {key}, and accepted from {key}\n"));
         let made_now = gateway.create("acme", json!({}));
         for gateway in [gateway, Replica::of_fleet(world, "second")] {
             [&old, &early]

@@ -70,21 +70,12 @@ impl Terms {
 impl Environment {
     /// Makes up a sandbox of `task`, which any gateway with this key will serve.
     pub fn issue(key: &StateKey, task: &Task, terms: &Terms) -> Self {
-        Self::issue_without(key, task, terms, |_| false)
+        Self::issue_labelled(key, task, terms, KeyValues::default(), |_| false)
     }
 
-    /// As [`Self::issue`], with no placeholder for an [`optional_variable`] that the gateway lacks.
-    /// A client could prefer it to one that works.
-    pub fn issue_without(
-        key: &StateKey,
-        task: &Task,
-        terms: &Terms,
-        is_unset: impl Fn(&str) -> bool,
-    ) -> Self {
-        Self::issue_labelled(key, task, terms, KeyValues::default(), is_unset)
-    }
-
-    /// The same with labels. The token also carries the values that `task` was made with.
+    /// The same with labels, and with no placeholder for an [`optional_variable`] that the gateway
+    /// lacks: a client could prefer it to one that works. The token also carries the values that
+    /// `task` was made with.
     pub fn issue_labelled(
         key: &StateKey,
         task: &Task,

@@ -29,8 +29,8 @@ mod engine;
 pub use auth::{Admission, Cluster};
 pub use caller::{Answer, AnswerError, Caller, Question};
 pub use engine::{
-    Creation, CreationError, Engine, Order, SandboxDetails, SandboxReport, Settings, Status,
-    Summary,
+    Creation, CreationError, Engine, Order, SandboxDetails, SandboxReport, Selection, Settings,
+    SharedUse, Status, Summary,
 };
 pub use environment::{
     Environment, ProxyUrl, Terms, TimeToLive, optional_variable, proxy_variables,

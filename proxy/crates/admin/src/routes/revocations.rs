@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use lazaret_engine::{Attributes, Engine, Group, RevocationError, RevocationInForce, SandboxId};
-use lazaret_rules::{KeyValues, Permission};
+use lazaret_rules::{KeyValues, Permission, Task};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -41,7 +41,8 @@ pub(super) async fn list(engine: Arc<Engine>, call: Call) -> Result<Reply, Probl
     aside(move || {
         let mut all = engine.revocations();
         all.retain(|it| {
-            check(call.actor(), Permission::Read, it).is_ok() || may_have_made(call.actor(), it)
+            let may = |permission| check(&engine, call.actor(), permission, it).is_ok();
+            may(Permission::Read) || may(Permission::Revoke)
         });
         let total = all.len();
         all.retain(|it| after.as_ref().is_none_or(|after| it.id > *after));
@@ -64,7 +65,11 @@ pub(super) async fn revoke_group(engine: Arc<Engine>, call: Call) -> Result<Repl
         ));
     }
     engine.refresh().await;
-    let group = Group::new(attributes, actor.only_tasks(Permission::Revoke));
+    let mut group = Group::new(attributes, None);
+    // Left open where that takes no further right, so that it also holds in tasks that come later.
+    if check_group(&engine, actor, Permission::Revoke, &group).is_err() {
+        group = Group::new(group.attributes, actor.only_tasks(Permission::Revoke));
+    }
     let sandboxes = engine.count_sandboxes(|it| group.contains(it.task, it.attributes));
     check_params(&engine, &group, sandboxes)?;
     let (copy, name) = (engine.clone(), Some(actor.name()));
@@ -78,12 +83,17 @@ pub(super) async fn revoke_group(engine: Arc<Engine>, call: Call) -> Result<Repl
 pub(super) async fn lift(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
     let id: SandboxId = call.id()?;
     engine.refresh().await;
-    let revocation = engine.revocation_in_force(&id);
-    let revocation =
-        revocation.ok_or_else(|| Problem::not_found("no such revocation is in force"))?;
-    TO_LIFT.into_iter().try_for_each(|permission| check(call.actor(), permission, &revocation))?;
-    let (copies, actor) = ((engine.clone(), id.clone()), Some(call.actor().name()));
-    aside(move || copies.0.lift(actor, &copies.1)).await?.map_err(unkept)?;
+    let (copies, actor) = ((engine.clone(), id.clone()), call.actor());
+    let outcome = match engine.revocation_in_force(&id) {
+        Some(revocation) => {
+            TO_LIFT.into_iter().try_for_each(|it| check(&engine, actor, it, &revocation))?;
+            let name = Some(actor.name());
+            aside(move || copies.0.lift(name, &copies.1)).await?
+        }
+        None if engine.is_lifted(&id) => aside(move || copies.0.keep_decisions()).await?,
+        None => return Err(Problem::not_found("there is no such revocation")),
+    };
+    outcome.map_err(unkept)?;
     Reply::json(&json!({"id": id, "shared": confirm_shared(&engine, &id).await}))
 }
 
@@ -117,32 +127,54 @@ async fn change(
     Reply::json(&json!({"id": id, "revoked": revoked, "known": known, "shared": shared}))
 }
 
-/// The caller needs the permission in every task that the revocation reaches.
 fn check(
+    engine: &Engine,
     actor: &Actor,
     permission: Permission,
     revocation: &RevocationInForce,
 ) -> Result<(), Problem> {
-    match revocation.group.as_ref().and_then(|group| group.tasks.as_ref()) {
-        Some(tasks) => tasks.iter().try_for_each(|task| actor.check(permission, Some(task))),
+    match &revocation.group {
+        Some(group) => check_group(engine, actor, permission, group),
         None => actor.check(permission, revocation.task.as_deref()),
     }
 }
 
-fn may_have_made(actor: &Actor, revocation: &RevocationInForce) -> bool {
-    check(actor, Permission::Revoke, revocation).is_ok()
+/// The caller needs the permission in every task that can have a sandbox of the group.
+fn check_group(
+    engine: &Engine,
+    actor: &Actor,
+    permission: Permission,
+    group: &Group,
+) -> Result<(), Problem> {
+    let can_have = |task: &&Arc<Task>| {
+        let declares = |name| task.params().iter().any(|param| param.name() == name);
+        group.attributes.params.iter().all(|(name, _)| declares(name))
+            && group.tasks.as_ref().is_none_or(|tasks| tasks.contains(task.name()))
+    };
+    engine.with_policy(|policy| {
+        let mut tasks = policy.tasks().filter(can_have).peekable();
+        match tasks.peek() {
+            Some(_) => tasks.try_for_each(|task| actor.check(permission, Some(task.name()))),
+            None => actor.check(permission, None),
+        }
+    })
 }
 
-/// A misspelt name would revoke nobody, and look like success.
+/// A misspelt name or value would revoke nobody, and look like success.
 fn check_params(engine: &Engine, group: &Group, sandboxes: usize) -> Result<(), Problem> {
-    let is_declared = |name: &str| {
-        engine
-            .with_policy(|it| it.tasks().flat_map(|task| task.params()).any(|it| it.name() == name))
-    };
-    match group.attributes.params.iter().find(|(name, _)| sandboxes == 0 && !is_declared(name)) {
-        Some((name, _)) => Err(Problem::bad_request(format!("no task has a parameter `{name}`"))),
-        None => Ok(()),
-    }
+    engine.with_policy(|policy| {
+        for (name, value) in group.attributes.params.iter().filter(|_| sandboxes == 0) {
+            let params = policy.tasks().flat_map(|task| task.params());
+            let params = Vec::from_iter(params.filter(|param| param.name() == name));
+            let why = match params.first() {
+                None => format!("no task has a parameter `{name}`"),
+                Some(_) if params.iter().any(|param| param.accepts(value)) => continue,
+                Some(param) => format!("the parameter `{name}` must match {}", param.expression()),
+            };
+            return Err(Problem::bad_request(why));
+        }
+        Ok(())
+    })
 }
 
 fn reason(why: Option<String>) -> String {

@@ -88,6 +88,14 @@ impl Authenticator {
         Ok(sandbox)
     }
 
+    /// What a token says if it is genuine, even where its sandbox is refused.
+    pub(crate) fn claim_in(&self, credentials: &HeaderValue) -> Option<Claim> {
+        match Credentials::read(credentials).ok()? {
+            Credentials::Token(text) => Token::claim(&text, &self.key.load()).ok(),
+            Credentials::ServiceAccount(_) => None,
+        }
+    }
+
     /// Finds the sandbox of a caller that shows no token.
     pub(crate) fn identify_without_token(
         &self,

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use jiff::Timestamp;
 use lazaret_rules::{Rate, Reason, Refusal, Rule};
 use parking_lot::Mutex;
 
@@ -18,6 +19,8 @@ use super::spending::{Amount, Spending};
 pub(crate) struct Budget {
     /// What refusals call the group that shares it.
     pub(super) group: Option<Box<str>>,
+    /// When it starts afresh, if it ever does.
+    pub(super) period_end: Option<SystemTime>,
     /// By rule; `None` is the rate of the sandbox as a whole.
     limiters: Mutex<HashMap<Option<Arc<str>>, Limiter>>,
     admitted: AtomicU64,
@@ -137,7 +140,16 @@ impl Budget {
     fn over_budget(&self, limit: u64) -> Refusal {
         let detail =
             format!("this would take {} past its upload limit of {limit} bytes", self.owner());
-        Refusal::new(Reason::BudgetExceeded, detail)
+        self.exceeded(detail)
+    }
+
+    pub(super) fn exceeded(&self, detail: String) -> Refusal {
+        let refusal = Refusal::new(Reason::BudgetExceeded, detail);
+        let Some(end) = self.period_end else { return refusal };
+        let time = Timestamp::try_from(end).unwrap_or(Timestamp::MAX);
+        refusal
+            .with_detail(|detail| format!("{detail} for the period that ends at {time}"))
+            .with_retry_after(end.duration_since(SystemTime::now()).unwrap_or_default())
     }
 
     /// Takes one token, or says how long until there is one.

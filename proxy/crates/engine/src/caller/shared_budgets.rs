@@ -23,6 +23,7 @@ pub(crate) struct SharedBudgets {
 pub(crate) struct SharedBudget {
     /// The same on every replica.
     pub(crate) name: SandboxId,
+    pub(crate) values: KeyValues,
     pub(crate) budget: Budget,
     life: Life,
 }
@@ -51,7 +52,7 @@ impl SharedBudgets {
         Budget::new(owner, self.are_replicated.load(Ordering::Relaxed))
     }
 
-    pub(super) fn shares(&self, written: &Arc<[SharedLimit]>, values: &KeyValues) -> Shares {
+    pub(crate) fn shares(&self, written: &Arc<[SharedLimit]>, values: &KeyValues) -> Shares {
         let (mut all, now) = (Vec::new(), SystemTime::now());
         for SharedLimit { by, limits, per, .. } in written.iter() {
             let group = values.only(|name| by.iter().any(|it| it == name));
@@ -103,8 +104,11 @@ impl SharedBudgets {
         let name = SandboxId::digest_of(serde_json::json!([group, kind]).to_string().as_bytes());
         let mut by_name = self.by_name.lock();
         let shared = by_name.entry(name.clone()).or_insert_with(|| {
-            let budget = self.new_budget(Some(format!("the group {group}")));
-            Arc::new(SharedBudget { name, budget, life })
+            let mut budget = self.new_budget(Some(format!("the group {group}")));
+            if let Life::Period { end } = life {
+                budget.period_end = Some(end);
+            }
+            Arc::new(SharedBudget { name, values: group.clone(), budget, life })
         });
         if let Life::Rate { last_held, .. } = &shared.life {
             *last_held.lock() = SystemTime::now();

@@ -6,7 +6,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use lazaret_rules::{Limits, Money, Reason, Refusal};
+use lazaret_rules::{Limits, Money, Refusal};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -81,7 +81,7 @@ impl Budget {
         let key = if self.group.is_some() { "shared_limits" } else { "limits" };
         let detail = format!("{} has used up its {most} ({key}.{limit})", self.owner());
         let is_news = !std::mem::replace(&mut self.spending.state.lock().was_exceeded, true);
-        Err(Exhausted { limit, refusal: Refusal::new(Reason::BudgetExceeded, detail), is_news })
+        Err(Exhausted { limit, refusal: self.exceeded(detail), is_news })
     }
 
     /// Waits for room. What it returns must be [released](Self::release).

@@ -1,6 +1,5 @@
-//! Creating, finding and deleting the sandboxes of a gateway, at any replica.
+//! Creating and deleting the sandboxes of a gateway, at any replica.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
@@ -8,14 +7,11 @@ use jiff::Timestamp;
 use lazaret_monitor::Event;
 use lazaret_rules::{PolicyError, Refusal};
 
-use super::{Engine, SandboxDetails};
+use super::Engine;
 use crate::environment::{Environment, Terms};
 use crate::identity::{Attributes, Claim, Proof, SandboxId, Token};
 use crate::registry::{Listing, RevocationError};
 use crate::snapshot::Grant;
-
-/// Among more than this, an order other than by id rests on what this replica has seen.
-const MAX_SORTED_BY_USAGE: usize = 5000;
 
 /// A sandbox that a caller asks for.
 #[derive(Clone, Default)]
@@ -44,32 +40,6 @@ pub enum CreationError {
     /// It may work later.
     #[error("{0}")]
     Unavailable(String),
-}
-
-/// Which sandboxes come first.
-#[derive(Clone, Copy, Default, PartialEq)]
-#[non_exhaustive]
-pub enum Order {
-    /// Those with the lowest ids.
-    #[default]
-    Id,
-    /// Those that were seen last.
-    Recent,
-    /// Those with the most alerts, and then the most refusals.
-    Trouble,
-}
-
-/// What is known of a sandbox without asking for its usage.
-#[non_exhaustive]
-pub struct Summary<'a> {
-    /// Its id.
-    pub id: &'a SandboxId,
-    /// Its task.
-    pub task: &'a str,
-    /// Its parameters and labels.
-    pub attributes: &'a Attributes,
-    /// How it is recognised.
-    pub identity: &'a Proof,
 }
 
 impl Engine {
@@ -107,16 +77,16 @@ impl Engine {
             request: request.map(|text| SandboxId::digest_of(text.as_bytes()).0),
         };
         let first = self.first_for_request(&proposed).await?;
-        let first = self.registry.list(first);
+        let first = self.registry.list(first.clone()).unwrap_or_else(|| {
+            let detail = Some("the sandbox was created".into());
+            self.audit().record(Event { actor, detail, ..self.registry.event_about(&first.id) });
+            first
+        });
         let asked = |it: &Listing| {
             (it.task.clone(), it.attributes.clone(), it.until.duration_since(it.created))
         };
         if asked(&first) != asked(&proposed) {
             return Err(CreationError::KeyReused);
-        }
-        if first.id == proposed.id {
-            let detail = Some("the sandbox was created".into());
-            self.audit().record(Event { actor, detail, ..self.registry.event_about(&first.id) });
         }
         // Whoever can write to Valkey must not be able to make a token last longer.
         let token = Token {
@@ -150,53 +120,6 @@ impl Engine {
         self.fleet.refresh().await;
     }
 
-    /// A sandbox that any replica knows, with only the usage that this one has heard of.
-    pub fn known(&self, id: &SandboxId) -> Option<SandboxDetails> {
-        Some(self.details(self.registry.listing(id)?, None))
-    }
-
-    /// The same, with its usage through all replicas.
-    pub async fn find(&self, id: &SandboxId) -> Option<SandboxDetails> {
-        let usage = self.fleet.usage_of([id].into_iter()).await.pop();
-        Some(self.details(self.registry.listing(id)?, usage))
-    }
-
-    /// How many sandboxes are `wanted`.
-    pub fn count_sandboxes(&self, wanted: impl Fn(Summary<'_>) -> bool) -> usize {
-        self.listings(wanted).len()
-    }
-
-    /// How many sandboxes are `wanted`, and the first of those whose ids come `after` one.
-    pub async fn list(
-        &self,
-        wanted: impl Fn(Summary<'_>) -> bool,
-        (order, after, limit): (Order, Option<&SandboxId>, usize),
-    ) -> (usize, Vec<SandboxDetails>) {
-        self.refresh().await;
-        let mut listings = self.listings(wanted);
-        let total = listings.len();
-        listings.retain(|listing| after.is_none_or(|after| listing.id > *after));
-        listings.sort_unstable_by(|a, b| a.id.cmp(&b.id));
-        if order == Order::Id {
-            listings.truncate(limit);
-        } else if listings.len() > MAX_SORTED_BY_USAGE {
-            listings.sort_by_cached_key(|it| self.rank(it, order));
-            listings.truncate(MAX_SORTED_BY_USAGE);
-        }
-        let mut usage = self.fleet.usage_of(listings.iter().map(|it| &it.id)).await.into_iter();
-        let mut page: Vec<_> =
-            listings.into_iter().map(|it| self.details(it, usage.next())).collect();
-        match order {
-            Order::Id => {}
-            Order::Recent => page.sort_by_key(|it| Reverse(it.report.last_seen)),
-            Order::Trouble => {
-                page.sort_by_key(|it| Reverse((it.alerts, it.refused, it.report.last_seen)))
-            }
-        }
-        page.truncate(limit);
-        (total, page)
-    }
-
     fn environment(
         &self,
         grant: &Grant,
@@ -207,27 +130,6 @@ impl Engine {
         let (known, key) = (grant.optional_variables(), self.frontend.auth.key.load());
         let is_unset = |variable: &str| known.get(variable) == Some(&false);
         Environment::of(&key, &grant.task, terms, (token, attributes), is_unset)
-    }
-
-    fn listings(&self, wanted: impl Fn(Summary<'_>) -> bool) -> Vec<Listing> {
-        let summary = |it: &'_ Listing| {
-            wanted(Summary {
-                id: &it.id,
-                task: &it.task,
-                attributes: &it.attributes,
-                identity: &it.identity,
-            })
-        };
-        self.registry.listings(summary)
-    }
-
-    fn rank(&self, listing: &Listing, order: Order) -> Reverse<([u64; 2], Timestamp)> {
-        let Some(sandbox) = self.sandbox(&listing.id) else {
-            return Reverse(([0; 2], listing.created));
-        };
-        let [.., refused, alerts] = sandbox.account.budget.totals();
-        let trouble = if order == Order::Trouble { [alerts, refused] } else { [0; 2] };
-        Reverse((trouble, sandbox.account.last_seen().try_into().unwrap_or_default()))
     }
 
     async fn first_for_request(&self, proposed: &Listing) -> Result<Listing, CreationError> {

@@ -5,6 +5,7 @@ mod life_cycle;
 mod listeners;
 mod questions;
 mod revocations;
+mod search;
 mod status;
 mod sweep;
 
@@ -13,11 +14,12 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use lazaret_ca::Authority;
-use lazaret_monitor::{Audit, Event};
+use lazaret_monitor::{Audit, Event, Kind, Verdict};
 use lazaret_net::{Client, OwnAddresses};
 use lazaret_rules::{Policy, Reason, Refusal, Task};
 
-pub use self::life_cycle::{Creation, CreationError, Order, Summary};
+pub use self::life_cycle::{Creation, CreationError};
+pub use self::search::{Order, Selection, SharedUse, Summary};
 pub use self::status::{SandboxDetails, SandboxReport, Status};
 use crate::auth::Authenticator;
 use crate::fleet::Fleet;
@@ -61,6 +63,7 @@ impl Engine {
         audit.set_policy_version(policy.load().version.clone());
         let registry = Arc::new(Registry::new(audit.clone()));
         let fleet = Arc::new(Fleet::new(registry.clone(), policy.clone(), key.fleet_name()));
+        *fleet.token_keys.lock() = key.fingerprints();
         let monitor = Arc::new(Monitor::new(audit, policy.clone(), registry.clone()));
         let auth = Authenticator::new(key, policy.clone(), registry.clone(), fleet.clone());
         let pipeline = Pipeline::new(policy.clone(), monitor.clone(), max_connections);
@@ -78,6 +81,8 @@ impl Engine {
         let (previous, key) = (self.policy.load_full(), self.frontend.auth.key.load_full());
         self.policy.store(Arc::new(Snapshot::open(plan, &key, &self.own, Some(&previous)).await?));
         self.audit().set_policy_version(self.policy.load().version.clone());
+        // It may hold its tasks with thousands of customers' values.
+        tokio::task::spawn_blocking(move || drop(previous));
         for sandbox in self.registry.all() {
             sweep::end_what_is_no_longer_allowed(&self.policy, &sandbox);
         }
@@ -90,6 +95,15 @@ impl Engine {
         let first = StateKey::clone(&self.frontend.auth.key.load());
         self.frontend.auth.key.store(Arc::new(first.with_token_keys_of(key)));
         let key = self.frontend.auth.key.load();
+        let keys = key.fingerprints();
+        if std::mem::replace(&mut *self.fleet.token_keys.lock(), keys.clone()) != keys {
+            let (signing, accepted) = (&keys[0], keys.join(" and "));
+            let detail =
+                format!("tokens are now signed by the key {signing}, and accepted from {accepted}");
+            tracing::info!("{detail}");
+            self.audit()
+                .record(Event { detail: Some(detail), ..Event::new(Kind::Admin, Verdict::Allow) });
+        }
         for sandbox in self.registry.those(|it| it.signer.is_some_and(|by| !key.accepts(&by))) {
             self.registry.remove(sandbox.id());
             sandbox

@@ -68,6 +68,17 @@ impl Engine {
         self.registry.revocation_in_force(id)
     }
 
+    /// Whether a revocation with this id has been lifted.
+    pub fn is_lifted(&self, id: &SandboxId) -> bool {
+        self.registry.is_lifted(id)
+    }
+
+    /// Fails unless every revocation and deletion so far will outlive this process. This waits for
+    /// the disk.
+    pub fn keep_decisions(&self) -> Result<(), RevocationError> {
+        self.registry.keep_decisions()
+    }
+
     /// All that are in force, in no order.
     pub fn revocations(&self) -> Vec<RevocationInForce> {
         self.registry.revocations_in_force()

@@ -21,7 +21,7 @@ pub use self::peers::Replica;
 use self::peers::{PUNCTUAL_FOR, Peers, RelayedAnswer};
 use self::session::Session;
 pub use self::valkey::{FleetError, Valkey};
-use crate::caller::{Account, AnswerError, Question};
+use crate::caller::{Account, AnswerError, Budget, Question};
 use crate::identity::SandboxId;
 use crate::registry::Registry;
 use crate::snapshot::CurrentPolicy;
@@ -49,6 +49,7 @@ pub(crate) struct Fleet {
     prefix: String,
     pub(crate) peers: Peers,
     pub(crate) replica_name: OnceLock<Arc<str>>,
+    pub(crate) token_keys: Mutex<Vec<String>>,
     errands: Mutex<Vec<Errand>>,
     /// The sandboxes whose usage somebody waits for. A quick round syncs no others.
     asked: Mutex<Vec<SandboxId>>,
@@ -69,8 +70,19 @@ struct Store {
 impl Fleet {
     pub(crate) fn new(registry: Arc<Registry>, policy: CurrentPolicy, name: String) -> Self {
         let (prefix, peers) = (format!("lazaret:{{{name}}}:"), Peers::new());
-        let (replica_name, errands, asked, is_leaving, store) = Default::default();
-        Self { registry, policy, prefix, peers, replica_name, errands, asked, is_leaving, store }
+        let (replica_name, token_keys, errands, asked, is_leaving, store) = Default::default();
+        Self {
+            registry,
+            policy,
+            prefix,
+            peers,
+            replica_name,
+            token_keys,
+            errands,
+            asked,
+            is_leaving,
+            store,
+        }
     }
 
     pub(crate) async fn join(
@@ -106,6 +118,10 @@ impl Fleet {
         self.store.get().map(|store| store.last_refused.lock().is_some())
     }
 
+    pub(crate) fn takes_writes(&self) -> bool {
+        (self.is_connected(), self.is_full()) == (Some(true), Some(false))
+    }
+
     /// Whether Valkey has a change, and the other replicas have read it if it ends or gives back
     /// access. A failure of Valkey right afterwards then cannot keep it from them.
     pub(crate) async fn confirm_shared(&self, id: &SandboxId) -> bool {
@@ -119,15 +135,26 @@ impl Fleet {
 
     /// Makes sure that a sandbox which has been away cannot spend again what it spent elsewhere.
     pub(crate) async fn catch_up(&self, account: &Account) {
-        let Some(store) = self.store.get() else { return };
+        if self.store.get().is_none() {
+            return;
+        }
         let shares =
             self.policy.load().written(&account.task).ok().and_then(|it| account.shares(it));
         let shared = shares.iter().flat_map(|shares| shares.iter()).map(|(budget, _)| budget);
-        let usages = shared.chain([&account.budget]).flat_map(|budget| &budget.shared_usage);
+        self.bring_up_to_date(shared.chain([&account.budget]), Some(&account.id)).await;
+    }
+
+    /// A quick round syncs them if they are those of `sandbox`. Others wait for the next search.
+    pub(crate) async fn bring_up_to_date(
+        &self,
+        budgets: impl Iterator<Item = &Budget>,
+        sandbox: Option<&SandboxId>,
+    ) {
+        let usages = budgets.flat_map(|budget| &budget.shared_usage);
         let stale: Vec<_> = usages.filter(|usage| !usage.is_fresh()).collect();
-        if !stale.is_empty() {
+        if let Some(store) = self.store.get().filter(|_| !stale.is_empty()) {
             stale.iter().for_each(|usage| usage.ask());
-            self.ask_about(&account.id);
+            sandbox.inspect(|id| self.ask_about(id));
             Box::pin(store.wait_until(CATCH_UP, || stale.iter().all(|it| it.is_fresh()))).await;
         }
     }
@@ -155,6 +182,7 @@ impl Fleet {
             name: self.replica_name.get().cloned().unwrap_or_default(),
             version: env!("CARGO_PKG_VERSION").into(),
             policy_version: self.policy.load().version.clone(),
+            token_keys: self.token_keys.lock().clone(),
         }
     }
 

@@ -38,6 +38,8 @@ pub struct Replica {
     pub version: Arc<str>,
     /// The digest of its policy.
     pub policy_version: Arc<str>,
+    /// The fingerprints of the keys whose tokens it accepts. It signs with the first.
+    pub token_keys: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

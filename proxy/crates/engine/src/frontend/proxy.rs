@@ -87,7 +87,15 @@ impl ProxyConnection {
             .await
         {
             Ok(sandbox) => sandbox,
-            Err(refusal) => return self.refuse(None, &request, &refusal),
+            Err(refusal) => {
+                let mut event = self.event(None, kind_of(&request));
+                if let Some(claim) = credentials.and_then(|it| self.frontend.auth.claim_in(&it)) {
+                    (event.sandbox, event.task) = (Some(claim.id.0), Some(claim.task));
+                    (event.params, event.labels) =
+                        (claim.attributes.params, claim.attributes.labels);
+                }
+                return self.refuse_as(event, &request, &refusal);
+            }
         };
         if request.method() == Method::CONNECT {
             return self.connect(&sandbox, request).await;
@@ -95,7 +103,7 @@ impl ProxyConnection {
         if self.permit.get().is_none() {
             match sandbox.account.permit(self.frontend.max_connections) {
                 Ok(permit) => _ = self.permit.set(permit),
-                Err(refusal) => return self.refuse(Some(&sandbox), &request, &refusal),
+                Err(refusal) => return self.refuse(&sandbox, &request, &refusal),
             }
             self.pre_auth.mark_authenticated();
         }
@@ -105,7 +113,7 @@ impl ProxyConnection {
     async fn connect(&self, sandbox: &Arc<Caller>, request: Request<Incoming>) -> Response {
         let target = match connect_target(&request) {
             Ok(target) => target,
-            Err(refusal) => return self.refuse(Some(sandbox), &request, &refusal),
+            Err(refusal) => return self.refuse(sandbox, &request, &refusal),
         };
         let refuse = |event: &mut Event, refusal: &Refusal| {
             event.method = Some(Method::CONNECT);
@@ -137,14 +145,16 @@ impl ProxyConnection {
     }
 
     /// Refuses a request that never reached the pipeline.
-    fn refuse(
+    fn refuse(&self, sandbox: &Caller, request: &Request<Incoming>, refusal: &Refusal) -> Response {
+        self.refuse_as(sandbox.event(kind_of(request)), request, refusal)
+    }
+
+    fn refuse_as(
         &self,
-        sandbox: Option<&Caller>,
+        mut event: Event,
         request: &Request<Incoming>,
         refusal: &Refusal,
     ) -> Response {
-        let is_connect = request.method() == Method::CONNECT;
-        let mut event = self.event(sandbox, if is_connect { Kind::Connect } else { Kind::Request });
         event.method = Some(request.method().clone());
         if let Some(Ok((host, port))) =
             request.uri().authority().map(|a| Host::parse_authority(a.as_str()))
@@ -169,4 +179,8 @@ fn connect_target(request: &Request<Incoming>) -> Result<(Host, u16), Refusal> {
     let authority = request.uri().authority().filter(|_| request.uri().scheme().is_none());
     let (host, port) = Host::parse_authority(authority.ok_or_else(malformed)?.as_str())?;
     Ok((host, port.ok_or_else(malformed)?))
+}
+
+fn kind_of(request: &Request<Incoming>) -> Kind {
+    if request.method() == Method::CONNECT { Kind::Connect } else { Kind::Request }
 }

@@ -19,6 +19,10 @@ impl Attributes {
         self.params.is_empty() && self.labels.is_empty()
     }
 
+    pub(crate) fn values(&self) -> impl Iterator<Item = &str> {
+        self.params.iter().chain(self.labels.iter()).map(|(_, value)| value)
+    }
+
     /// Whether these have all that `other` has.
     pub fn includes(&self, other: &Self) -> bool {
         self.params.includes(&other.params) && self.labels.includes(&other.labels)

@@ -78,6 +78,11 @@ impl StateKey {
         self.token_keys.iter().find(|(_, key)| has_made(key).is_ok()).map(|(signer, _)| *signer)
     }
 
+    /// Of the keys for tokens, the one that signs first.
+    pub(crate) fn fingerprints(&self) -> Vec<String> {
+        self.token_keys.iter().map(|(it, _)| format!("{:016x}", u64::from_be_bytes(*it))).collect()
+    }
+
     pub(crate) fn accepts(&self, signer: &Signer) -> bool {
         self.token_keys.iter().any(|(own, _)| own == signer)
     }

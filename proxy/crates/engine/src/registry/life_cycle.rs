@@ -20,14 +20,17 @@ impl Registry {
         listed.or_else(|| self.get(id).map(|sandbox| Listing::of(&sandbox.account)))
     }
 
-    /// The same for all that are `wanted`, in no order.
-    pub(crate) fn listings(&self, wanted: impl Fn(&Listing) -> bool) -> Vec<Listing> {
+    /// The ids of all that are `wanted`, each with when it was created, in no order.
+    pub(crate) fn find(&self, wanted: impl Fn(&Listing) -> bool) -> Vec<(SandboxId, Timestamp)> {
         let now = Timestamp::now();
-        let mut all = self.listings.those(|it| it.until > now && wanted(it));
+        let pick = |it: &Listing| wanted(it).then(|| (it.id.clone(), it.created));
+        let mut all: Vec<_> = self
+            .listings
+            .with_all(|all| all.filter(|it| it.until > now).filter_map(pick).collect());
         let is_listed = |id| self.listings.with(id, |it| it.is_some_and(|it| it.until > now));
         let served = self.all();
         let unlisted = served.iter().filter(|sandbox| !is_listed(sandbox.id()));
-        all.extend(unlisted.map(|sandbox| Listing::of(&sandbox.account)).filter(wanted));
+        all.extend(unlisted.filter_map(|sandbox| pick(&Listing::of(&sandbox.account))));
         all
     }
 
@@ -46,20 +49,20 @@ impl Registry {
         self.listings.get(&id).filter(|listing| !listing.has_lapsed())
     }
 
-    /// Lists a new sandbox, unless one was created for the same request. Returns the one that counts.
-    pub(crate) fn list(&self, listing: Listing) -> Listing {
+    /// Lists a new sandbox, unless one was created for the same request. Returns that one if so.
+    pub(crate) fn list(&self, listing: Listing) -> Option<Listing> {
         let mut requests = self.requests.lock();
         if let Some(request) = &listing.request {
             let earlier = requests.get(request).and_then(|id| self.listings.get(id));
             if let Some(earlier) = earlier.filter(|earlier| !earlier.has_lapsed()) {
-                return earlier;
+                return Some(earlier);
             }
             requests.insert(request.clone(), listing.id.clone());
         }
         self.listings.add(listing.clone());
         drop(requests);
         self.free_if_deleted(&listing.id);
-        listing
+        None
     }
 
     /// Lists a sandbox that has shown itself by its traffic. That may be all that there is of it.

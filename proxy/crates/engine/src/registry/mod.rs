@@ -44,6 +44,8 @@ pub(crate) struct Registry {
     deletions: Replicated<Deletions>,
     revocations: Replicated<Record>,
     groups: Replicated<GroupRecord>,
+    /// The groups that are revoked, each under its first value.
+    groups_by_value: RwLock<HashMap<String, Vec<SandboxId>>>,
     updating_access: Mutex<()>,
     ids: Mutex<IdSequence>,
     /// For each [`Listing::request`], its sandbox.
@@ -68,6 +70,7 @@ impl Registry {
             deletions: Replicated::default(),
             revocations: Replicated::default(),
             groups: Replicated::default(),
+            groups_by_value: RwLock::default(),
             updating_access: Mutex::default(),
             ids: Mutex::default(),
             requests: Mutex::default(),

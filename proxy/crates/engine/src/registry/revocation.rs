@@ -77,10 +77,16 @@ impl Registry {
         actor: Option<Arc<str>>,
     ) -> Result<SandboxId, RevocationError> {
         let (id, why) = (group.id(), clipped(why));
-        if self.groups.len() >= MAX_RECORDS && self.groups.get(&id).is_none() {
+        if self.count_revoked_groups() >= MAX_RECORDS && self.groups.get(&id).is_none() {
             return Err(RevocationError::Full);
         }
-        let detail = format!("all sandboxes with these values were revoked: {why}");
+        let detail = match &group.tasks {
+            Some(tasks) => format!(
+                "the sandboxes of {} with these values were revoked: {why}",
+                tasks.join(", ")
+            ),
+            None => format!("all sandboxes with these values were revoked: {why}"),
+        };
         self.decide_group(group, (Some(why), Timestamp::MAX), &detail, actor).map(|()| id)
     }
 
@@ -109,13 +115,18 @@ impl Registry {
             .get(id)
             .and_then(|it| Some(Revocation { time: it.time, why: it.why? }));
         own.or_else(|| {
-            self.groups.with_all(|all| {
-                let holding = all.take_while(|_| !attributes.is_empty());
-                let holding = holding.filter(|it| it.group.contains(task, attributes));
-                let holding = holding.filter_map(|it| Some((it.time, it.why.clone()?)));
-                holding.min().map(|(time, why)| Revocation { time, why })
-            })
+            let by_value = self.groups_by_value.read();
+            let ids = attributes.values().filter_map(|value| by_value.get(value)).flatten();
+            let records = ids.filter_map(|id| self.groups.get(id));
+            let holding = records.filter(|it| it.group.contains(task, attributes));
+            let first = holding.filter_map(|it| Some((it.time, it.why?))).min();
+            first.map(|(time, why)| Revocation { time, why })
         })
+    }
+
+    pub(crate) fn is_lifted(&self, id: &SandboxId) -> bool {
+        self.groups.get(id).is_some_and(|it| it.why.is_none())
+            || self.revocations.get(id).is_some_and(|it| it.why.is_none())
     }
 
     pub(crate) fn revocation_in_force(&self, id: &SandboxId) -> Option<RevocationInForce> {
@@ -132,7 +143,11 @@ impl Registry {
 
     pub(crate) fn count_revocations(&self) -> usize {
         self.revocations.with_all(|all| all.filter(|it| it.why.is_some()).count())
-            + self.groups.with_all(|all| all.filter(|it| it.why.is_some()).count())
+            + self.count_revoked_groups()
+    }
+
+    fn count_revoked_groups(&self) -> usize {
+        self.groups_by_value.read().values().map(Vec::len).sum()
     }
 
     /// Brings a sandbox's access into line with the records.
@@ -152,8 +167,19 @@ impl Registry {
     }
 
     pub(super) fn enforce_group(&self, group: &Group) {
+        // First, so that a new sandbox either finds it there, or is found below.
+        self.index_group(group);
         let members = self.those(|account| group.contains(&account.task, &account.attributes));
         members.iter().for_each(|sandbox| self.enforce(&sandbox.account));
+    }
+
+    fn index_group(&self, group: &Group) {
+        let Some(value) = group.attributes.values().next() else { return };
+        let (id, mut by_value) = (group.id(), self.groups_by_value.write());
+        let mut ids = by_value.remove(value).unwrap_or_default();
+        ids.retain(|it| *it != id);
+        ids.extend(self.groups.get(&id).filter(|it| it.why.is_some()).map(|it| it.id));
+        by_value.extend(Some((value.to_owned(), ids)).filter(|(_, ids)| !ids.is_empty()));
     }
 
     fn decide(

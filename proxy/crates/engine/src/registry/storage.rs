@@ -112,6 +112,11 @@ impl Registry {
         self.needs_sync.notify_one();
         event.set_detail(detail);
         self.audit.record(Event { actor, ..event });
+        self.keep_decisions()
+    }
+
+    /// Fails unless every revocation and deletion so far will outlive this process.
+    pub(crate) fn keep_decisions(&self) -> Result<(), RevocationError> {
         match self.unkept.get() {
             Some(cause) => Err(RevocationError::Unkept(cause.clone())),
             None => self.save_decisions(),

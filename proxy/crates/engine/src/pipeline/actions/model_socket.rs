@@ -206,7 +206,8 @@ impl ModelSocket {
     fn settle(&self, meter: &Meter, end: End) -> bool {
         let (reading, running) = (meter.reading(), self.running.lock().take());
         let unread = || {
-            let charge = Charge::unread(&self.policy.load(), &self.exchange, None).ok()?;
+            let snapshot = self.exchange.sandbox().snapshot(&self.policy);
+            let charge = Charge::unread(&snapshot, &self.exchange, None).ok()?;
             let line = reading.usage.map(|_| self.new_line())?;
             Some(Running { charge, line, turn: None, earlier_side_messages: 0 })
         };
