@@ -37,9 +37,9 @@ impl<'f> ControlPlane<'f> {
 
     /// The sandbox for this `Idempotency-Key`.
     pub(crate) fn create(&mut self, number: u32, key: &str) -> Job {
-        let customer = customer(number);
-        let params =
-            if self.fleet.task == Task::Fixed { json!({}) } else { json!({"customer": customer}) };
+        let is_fixed = self.fleet.task == Task::Fixed;
+        let customer = customer(if is_fixed { 0 } else { number });
+        let params = if is_fixed { json!({}) } else { json!({"customer": customer}) };
         let wish = json!({"task": "job", "params": params, "labels": {"job": key}, "ttl": "2h"});
         let created = self.call("POST sandboxes", &format!("Idempotency-Key: {key}\r\n"), &wish);
         let variable = |name| created["env"][name].as_str().expect("a variable");

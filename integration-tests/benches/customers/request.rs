@@ -11,8 +11,10 @@ use crate::client::{ControlPlane, WORKERS, serve_all};
 use crate::fleet::{Fleet, Task};
 
 const SAMPLE: Duration = Duration::from_secs(1);
+/// By then the first requests' connections to the origin are closed, and their tasks dropped.
+const UNTIL_IDLE: Duration = Duration::from_secs(65);
 const TASKS: [(Task, &str); 3] = [
-    (Task::Fixed, "Fixed, one customer"),
+    (Task::Fixed, "Fixed"),
     (Task::WithParameter, "With a parameter"),
     (Task::WithSharedLimit, "With a parameter and a shared limit"),
 ];
@@ -22,14 +24,15 @@ pub(crate) fn report(world: &World, args: &Args) {
         let fleet = Fleet::new(world, task);
         let replicas = [fleet.replica(), fleet.replica()];
         let addresses = replicas.each_ref().map(|replica| replica.at);
-        let customers = if task == Task::Fixed { 1 } else { args.customers };
-        serve_all(&fleet, &addresses, customers);
+        serve_all(&fleet, &addresses, args.customers);
         let mut plane = ControlPlane::new(&fleet, &addresses);
-        let job = |number| plane.create(number % customers, &format!("busy-{number}"));
+        let job = |number| plane.create(number, &format!("busy-{number}"));
         let callers: Vec<_> =
             (0..WORKERS as u32).map(job).map(|it| it.caller(addresses[0])).collect();
         (replicas, callers)
     });
+
+    std::thread::sleep(UNTIL_IDLE);
 
     let mut samples = TASKS.map(|_| Vec::new());
     for round in 0..usize::from(args.rounds) {

@@ -24,7 +24,7 @@ pub(crate) use self::active::ActiveAccounts;
 pub use self::approvals::{Answer, AnswerError, Question};
 pub(crate) use self::budget::Budget;
 pub(crate) use self::listing_room::ListingShare;
-pub(crate) use self::shared_budgets::{SharedBudgets, Shares};
+pub(crate) use self::shared_budgets::{SharedBudget, SharedBudgets, Shares};
 pub(crate) use self::spending::{Amount, Exhausted};
 pub(crate) use self::stream::{AllowedBy, OpenStream};
 use crate::identity::{Attributes, SandboxId};

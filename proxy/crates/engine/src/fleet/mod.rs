@@ -3,6 +3,7 @@
 //! Requests are decided from memory. One task syncs with Valkey, a few times a second.
 
 mod connection;
+mod due;
 mod errands;
 mod peers;
 mod sentinel;
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
+use self::due::Wanted;
 use self::errands::Errand;
 pub use self::peers::Replica;
 use self::peers::{PUNCTUAL_FOR, Peers, RelayedAnswer};
@@ -51,9 +53,7 @@ pub(crate) struct Fleet {
     pub(crate) replica_name: OnceLock<Arc<str>>,
     pub(crate) token_keys: Mutex<Vec<String>>,
     errands: Mutex<Vec<Errand>>,
-    /// The sandboxes whose usage somebody waits for. A quick round syncs no others.
-    asked: Mutex<Vec<SandboxId>>,
-    is_leaving: AtomicBool,
+    wanted: Wanted,
     store: OnceLock<Store>,
 }
 
@@ -70,19 +70,8 @@ struct Store {
 impl Fleet {
     pub(crate) fn new(registry: Arc<Registry>, policy: CurrentPolicy, name: String) -> Self {
         let (prefix, peers) = (format!("lazaret:{{{name}}}:"), Peers::new());
-        let (replica_name, token_keys, errands, asked, is_leaving, store) = Default::default();
-        Self {
-            registry,
-            policy,
-            prefix,
-            peers,
-            replica_name,
-            token_keys,
-            errands,
-            asked,
-            is_leaving,
-            store,
-        }
+        let (replica_name, token_keys, errands, wanted, store) = Default::default();
+        Self { registry, policy, prefix, peers, replica_name, token_keys, errands, wanted, store }
     }
 
     pub(crate) async fn join(
@@ -138,13 +127,14 @@ impl Fleet {
         if self.store.get().is_none() {
             return;
         }
+        self.wanted.note_connection(&account.id);
         let shares =
             self.policy.load().written(&account.task).ok().and_then(|it| account.shares(it));
         let shared = shares.iter().flat_map(|shares| shares.iter()).map(|(budget, _)| budget);
         self.bring_up_to_date(shared.chain([&account.budget]), Some(&account.id)).await;
     }
 
-    /// A quick round syncs them if they are those of `sandbox`. Others wait for the next search.
+    /// It is quicker if they are those of one `sandbox`.
     pub(crate) async fn bring_up_to_date(
         &self,
         budgets: impl Iterator<Item = &Budget>,
@@ -154,14 +144,17 @@ impl Fleet {
         let stale: Vec<_> = usages.filter(|usage| !usage.is_fresh()).collect();
         if let Some(store) = self.store.get().filter(|_| !stale.is_empty()) {
             stale.iter().for_each(|usage| usage.ask());
-            sandbox.inspect(|id| self.ask_about(id));
+            match sandbox {
+                Some(id) => self.ask_about(id),
+                None => self.wanted.ask_about_everything(),
+            }
             Box::pin(store.wait_until(CATCH_UP, || stale.iter().all(|it| it.is_fresh()))).await;
         }
     }
 
     fn ask_about(&self, id: &SandboxId) {
         if self.is_connected() == Some(true) {
-            self.asked.lock().push(id.clone());
+            self.wanted.ask_about(id);
         }
     }
 
@@ -190,9 +183,9 @@ impl Fleet {
     pub(crate) async fn leave(&self) {
         let Some(store) = self.store.get() else { return };
         self.peers.leave();
-        self.is_leaving.store(true, Ordering::Relaxed);
         // A round that is under way may have begun before the last request ended.
         for _ in 0..2 {
+            self.wanted.ask_about_everything();
             let rounds = store.rounds.subscribe();
             store.wait_until(SETTLE, || rounds.has_changed().unwrap_or(true)).await;
         }

@@ -18,9 +18,10 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::{Batch, Connection, unexpected};
+use super::due::Searches;
 use super::{Errand, Fleet, FleetError, Valkey, sentinel};
+use crate::caller::Budget;
 use crate::caller::shared_usage::{self, Change, SEEN};
-use crate::caller::{Account, Budget};
 use crate::identity::SandboxId;
 use crate::registry::{Registry, Stream, StreamId};
 
@@ -28,9 +29,6 @@ use crate::registry::{Registry, Stream, StreamId};
 const PAGE: usize = 500;
 /// A replica's entry holds its questions, and a reply has a limit.
 const PAGE_OF_PEERS: usize = 2;
-/// Among more sandboxes than this, a search for those that are due is worth putting off.
-const FEW_SANDBOXES: usize = 1000;
-const SEARCH_EVERY: Duration = Duration::from_millis(150);
 const BUSY_FOR: Duration = Duration::from_secs(1);
 
 pub(super) struct Session {
@@ -46,10 +44,7 @@ pub(super) struct Session {
     cursors: Vec<Option<StreamId>>,
     /// Valkey's clock minus this process's, in microseconds. Replicas need not agree on the time.
     offset: i64,
-    /// When all sandboxes were last searched, in this generation.
-    searched: Option<Instant>,
-    /// The same for the budgets that sandboxes share.
-    shared_searched: Instant,
+    searches: Searches,
     /// When it last read of a revocation or a deletion.
     last_decision: Option<Instant>,
     /// Changes when the Sentinels name another primary.
@@ -82,8 +77,7 @@ impl Session {
             generation: 0,
             cursors: Vec::new(),
             offset: 0,
-            searched: None,
-            shared_searched: Instant::now(),
+            searches: Searches::default(),
             last_decision: None,
             failover,
         })
@@ -139,7 +133,7 @@ impl Session {
         if epoch != self.epoch || self.is_behind && self.connection.refusal.is_none() {
             (self.epoch, self.cursors) = (epoch, vec![None; streams.len()]);
             self.generation = GENERATIONS.fetch_add(1, Ordering::Relaxed);
-            self.searched = None;
+            self.searches = Searches::default();
             streams.iter().for_each(|(stream, _)| stream.start_over());
         }
         Ok(())
@@ -202,41 +196,11 @@ impl Session {
     }
 
     async fn sync_budgets(&mut self, fleet: &Fleet) -> Result<(), FleetError> {
-        let (registry, generation) = (&fleet.registry, self.generation);
-        let mut asked = std::mem::take(&mut *fleet.asked.lock());
-        let searches_all = registry.served() <= FEW_SANDBOXES
-            || self.searched.is_none_or(|at| at.elapsed() >= SEARCH_EVERY)
-            || fleet.is_leaving.load(Ordering::Relaxed);
-        let is_due = |budget: &Budget, is_connected| {
-            let shared_usage = budget.shared_usage.as_ref();
-            shared_usage.is_some_and(|it| it.is_due(budget.totals_here(), is_connected, generation))
-        };
-        let sandboxes = if searches_all {
-            self.searched = Some(Instant::now());
-            registry.those(|it| is_due(&it.budget, it.connections() > 0))
-        } else {
-            asked.sort_unstable();
-            asked.dedup();
-            asked.iter().filter_map(|id| registry.get(id)).collect()
-        };
-        let accounts = || sandboxes.iter().map(|sandbox| &*sandbox.account);
-        let of_due = accounts().filter_map(Account::last_shares);
-        let of_asked = asked.iter().filter_map(|id| registry.get(id)?.account.last_shares());
-        let shares: Vec<_> = of_due.chain(of_asked).collect();
-        let mut shared: Vec<_> =
-            shares.iter().flat_map(|it| &it.all).map(|it| it.0.clone()).collect();
-        // The search takes long where there are many customers, however few sandboxes there are.
-        if self.shared_searched.elapsed() >= SEARCH_EVERY
-            || fleet.is_leaving.load(Ordering::Relaxed)
-        {
-            self.shared_searched = Instant::now();
-            shared.extend(registry.budgets.those(|budget| is_due(budget, false)));
-        }
-        shared.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        shared.dedup_by(|a, b| a.name == b.name);
-
+        let (sandboxes, shared) =
+            fleet.wanted.take(&fleet.registry, &mut self.searches, self.generation);
+        let accounts = sandboxes.iter().map(|sandbox| &sandbox.account);
         let own =
-            accounts().map(|it| (&it.budget, format!("sandbox:{}", it.id), it.remembered_until()));
+            accounts.map(|it| (&it.budget, format!("sandbox:{}", it.id), it.remembered_until()));
         let shared = shared
             .iter()
             .map(|it| (&it.budget, format!("shared:{}", it.name), it.remembered_until()));
