@@ -24,7 +24,7 @@ struct Tally {
 }
 
 pub(crate) fn report(world: &World, stores: &mut Stores, args: &Args) {
-    let fleet = Fleet::new(world, Task::WithSharedLimit);
+    let fleet = Fleet::new(world, Task::ForCustomers);
     let [first, second] = [fleet.replica(), fleet.replica()];
     let addresses = [first.at, second.at];
     let mut plane = ControlPlane::new(&fleet, &addresses);

@@ -36,8 +36,8 @@ impl<'w> Stores<'w> {
 pub(crate) enum Task {
     /// It names the first customer's key, and has no parameter.
     Fixed,
-    WithParameter,
-    WithSharedLimit,
+    /// It has the parameter `customer`, and a limit that each customer's sandboxes share.
+    ForCustomers,
 }
 
 /// A policy and a state key. Replicas of one fleet share nothing with those of another.
@@ -62,13 +62,12 @@ impl<'w> Fleet<'w> {
     /// Writes a policy that differs from the last by a rule.
     pub(crate) fn change_policy(&self) {
         let name = if self.task == Task::Fixed { customer(0) } else { "${customer}".into() };
-        let params = "params: {customer: '[a-z0-9-]+'}";
         let more = match self.task {
-            Task::Fixed => String::new(),
-            Task::WithParameter => params.into(),
-            Task::WithSharedLimit => format!(
-                "{params}, shared_limits: [{{by: customer, rate: 1000000/s, upload: 1GiB, per: 1d}}]"
-            ),
+            Task::Fixed => "",
+            Task::ForCustomers => {
+                "params: {customer: '[a-z0-9-]+'}, \
+                 shared_limits: [{by: customer, rate: 1000000/s, upload: 1GiB, per: 1d}]"
+            }
         };
         let policy = format!(
             "version: 1\nupstream: {{ca_files: ['{}'], dns: ['{}']}}\n\
@@ -106,8 +105,10 @@ impl<'w> Fleet<'w> {
             ("VAULT_TOKEN", DevVault::TOKEN),
         ];
         let serve = world.lazaret(&["serve", "--replica"]).args(flags).args(Sentinels::FLAGS);
-        let (mut serve, start) = (serve.envs(variables).into_std(), Instant::now());
-        let mut process = serve.stderr(Stdio::piped()).spawn().expect("lazaret");
+        let mut process =
+            serve.envs(variables).into_std().stderr(Stdio::piped()).spawn().expect("lazaret");
+        // After the fork, whose time depends on this process's own memory.
+        let start = Instant::now();
         let mut lines = BufReader::new(process.stderr.take().expect("a pipe")).lines();
         let mut said = Vec::new();
         while !said.last().is_some_and(|line: &String| line.contains("listening on")) {

@@ -38,16 +38,17 @@ struct Args {
     bench: bool,
 }
 
+/// `request` comes last, since it moves this process to one core.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Measure {
     /// The time to start a replica, and to reload one
     Start,
-    /// CPU for a keep-alive request
-    Request,
     /// Memory while sandboxes come and go
     Turnover,
     /// Answers while a replica and Valkey's primary are killed
     Failures,
+    /// CPU for a keep-alive request
+    Request,
 }
 
 fn main() {

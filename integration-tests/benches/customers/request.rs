@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use lazaret_integration_tests::World;
-use lazaret_integration_tests::load::{Connection, block_on, cost, spread};
+use lazaret_integration_tests::load::{Connection, Cores, block_on, cost, spread};
 
 use crate::Args;
 use crate::client::{ControlPlane, WORKERS, serve_all};
@@ -13,42 +13,53 @@ use crate::fleet::{Fleet, Task};
 const SAMPLE: Duration = Duration::from_secs(1);
 /// By then the first requests' connections to the origin are closed, and their tasks dropped.
 const UNTIL_IDLE: Duration = Duration::from_secs(65);
-const TASKS: [(Task, &str); 3] = [
-    (Task::Fixed, "Fixed"),
-    (Task::WithParameter, "With a parameter"),
-    (Task::WithSharedLimit, "With a parameter and a shared limit"),
+/// Each with its gateway, and with how many customers the busy connections belong to.
+const ROWS: [(&str, usize, usize); 3] = [
+    ("A fixed task", 0, 1),
+    ("With a parameter and a shared limit, one busy customer", 1, 1),
+    ("The same, a customer for each connection", 1, WORKERS),
 ];
 
 pub(crate) fn report(world: &World, args: &Args) {
-    let gateways = TASKS.map(|(task, _)| {
+    let gateways = [Task::Fixed, Task::ForCustomers].map(|task| {
         let fleet = Fleet::new(world, task);
         let replicas = [fleet.replica(), fleet.replica()];
-        let addresses = replicas.each_ref().map(|replica| replica.at);
-        serve_all(&fleet, &addresses, args.customers);
-        let mut plane = ControlPlane::new(&fleet, &addresses);
-        let job = |number| plane.create(number, &format!("busy-{number}"));
-        let callers: Vec<_> =
-            (0..WORKERS as u32).map(job).map(|it| it.caller(addresses[0])).collect();
-        (replicas, callers)
+        serve_all(&fleet, &replicas.each_ref().map(|replica| replica.at), args.customers);
+        (fleet, replicas)
     });
-
+    let callers = ROWS.map(|(_, gateway, customers)| {
+        let (fleet, [replica, _]) = &gateways[gateway];
+        let mut plane = ControlPlane::new(fleet, &[replica.at]);
+        let job = |n| plane.create((n % customers) as u32, &format!("busy-{customers}-{n}"));
+        Vec::from_iter((0..WORKERS).map(job).map(|job| job.caller(replica.at)))
+    });
+    let cores = Cores::share_out();
+    pin(std::process::id(), cores.last());
+    gateways.iter().for_each(|(_, [replica, _])| pin(replica.usage().0, cores.one()[0]));
     std::thread::sleep(UNTIL_IDLE);
 
-    let mut samples = TASKS.map(|_| Vec::new());
+    let mut samples = ROWS.map(|_| Vec::new());
     for round in 0..usize::from(args.rounds) {
-        for index in (0..TASKS.len()).map(|index| (index + round) % TASKS.len()) {
-            let (replicas, callers) = &gateways[index];
+        for row in (0..ROWS.len()).map(|row| (row + round) % ROWS.len()) {
+            let (_, [replica, _]) = &gateways[ROWS[row].1];
             let fetch = async |connection: &mut Connection| connection.download(1024).await;
             let cost = block_on(async {
-                let connections = join_all(callers.iter().map(|caller| caller.open())).await;
-                cost(connections, replicas[0].usage(), SAMPLE, fetch).await
+                let connections = join_all(callers[row].iter().map(|caller| caller.open())).await;
+                cost(connections, replica.usage(), SAMPLE, fetch).await
             });
-            samples[index].push(cost.cpu_seconds * 1e6);
+            samples[row].push(cost.cpu_seconds * 1e6);
         }
     }
-    println!("| task | CPU for a warm request, µs | against the fixed task |\n|---|---|---|");
-    for ((_, name), costs) in TASKS.iter().zip(&samples) {
+    println!("| | CPU for a warm request, µs | against the fixed task |\n|---|---|---|");
+    for ((name, ..), costs) in ROWS.iter().zip(&samples) {
         let ratios: Vec<_> = costs.iter().zip(&samples[0]).map(|(it, fixed)| it / fixed).collect();
         println!("| {name} | {} | {} |", spread(costs, ""), spread(&ratios, "×"));
     }
+}
+
+/// Moves all threads of a process to one core.
+fn pin(process: u32, core: usize) {
+    let mut taskset = std::process::Command::new("taskset");
+    taskset.args(["--all-tasks", "--cpu-list", "--pid", &core.to_string(), &process.to_string()]);
+    assert!(taskset.output().expect("taskset, from util-linux").status.success());
 }

@@ -9,12 +9,13 @@ use crate::client::in_parallel;
 use crate::fleet::{Fleet, Stores, Task};
 
 const STAGES: u32 = 5;
+const JOBS_IN_A_ROW: u32 = 4;
 const MIB: f64 = 1024.0 * 1024.0;
 
 pub(crate) fn report(world: &World, stores: &Stores, args: &Args) {
     let valkey = |command: &[&str]| world.ask_valkey(stores.sentinels.primary_port(), command);
     valkey(&["flushall"]);
-    let fleet = Fleet::new(world, Task::WithSharedLimit);
+    let fleet = Fleet::new(world, Task::ForCustomers);
     let replicas = [fleet.replica(), fleet.replica()];
     let addresses = replicas.each_ref().map(|replica| replica.at);
 
@@ -24,9 +25,10 @@ pub(crate) fn report(world: &World, stores: &Stores, args: &Args) {
     for done in (1..=STAGES).map(|stage| stage * step) {
         let start = Instant::now();
         in_parallel(&fleet, &addresses, done - step..done, |plane, number| {
-            let job = plane.create(number % args.customers, &format!("job-{number}"));
-            // A customer's jobs take turns at the replicas, so that each holds every key.
-            job.must_work(addresses[(number + number / args.customers) as usize % 2]);
+            let visit = number / JOBS_IN_A_ROW;
+            let job = plane.create(visit % args.customers, &format!("job-{number}"));
+            // Each customer comes back to the other replica.
+            job.must_work(addresses[(visit + visit / args.customers) as usize % 2]);
             plane.delete(&job);
             true
         });

@@ -22,6 +22,11 @@ impl Cores {
         &self.0[..1]
     }
 
+    /// The load's.
+    pub fn last(&self) -> usize {
+        self.0[self.0.len() - 1]
+    }
+
     /// On a machine with only two, the load shares the second.
     pub fn two(&self) -> &[usize] {
         &self.0[..2]
