@@ -161,3 +161,86 @@ fn revocation_of_a_customer_reaches_every_replica_and_survives_an_emptied_valkey
         assert_eq!(third.listed("param=customer=globex"), [&*globex.id]);
     });
 }
+
+/// A principal that may use only the task `other`, and one for `fix`.
+fn prepare_principals(world: &World) {
+    let principals = ["other", "fix"].map(|task| {
+        world.write(task, format!("the-token-of-the-{task}"));
+        format!("{task}: {{token: 'file:{task}', may: [revoke, approve], tasks: [{task}]}}")
+    });
+    prepare(world, "", &format!("admin: {{principals: {{{}}}}}", principals.join(", ")));
+}
+
+#[test]
+fn principal_answers_no_question_of_another_task_at_another_replica() {
+    isolated(|world| {
+        prepare_principals(world);
+        let Some((_valkey, [first, second])) = pair(world) else { return };
+        let job = first.create("acme", json!({}));
+        std::thread::scope(|scope| {
+            let post = || first.client(&job).curl(&["-d", "x", &format!("https://{API}/ask")]);
+            let (held, id) = (scope.spawn(post), second.admin.question());
+            let statuses = [("other", "once"), ("fix", "deny")].map(|(task, answer)| {
+                let token = format!("the-token-of-the-{task}");
+                let (path, body) =
+                    (format!("/v1/questions/{id}/answer"), json!({"answer": answer}));
+                Admin::of(world, &second.gateway.process, &token)
+                    .call("POST", &path, &body.to_string())
+                    .0
+            });
+            assert_eq!((statuses, held.join().unwrap().status), ([404, 200], 403));
+        });
+    });
+}
+
+#[test]
+fn replica_without_valkey_does_not_say_that_an_id_is_unknown() {
+    isolated(|world| {
+        prepare_principals(world);
+        let Some((valkey, [first, _])) = pair(world) else { return };
+        let principal = Admin::of(world, &first.gateway.process, "the-token-of-the-fix");
+        let paths = ["sandboxes", "revocations"].map(|it| format!("/v1/{it}/0123456789abcdef"));
+        let statuses = || paths.each_ref().map(|path| principal.call("DELETE", path, "").0);
+        assert_eq!(statuses(), [404; 2]);
+        drop(valkey);
+        assert_eq!(statuses(), [503; 2]);
+    });
+}
+
+#[test]
+fn deletion_is_not_confirmed_while_a_live_replica_has_yet_to_read_it() {
+    isolated(|world| {
+        prepare(world, "", "");
+        let Some((valkey, [first, second])) = pair(world) else { return };
+        let job = first.create("acme", json!({}));
+        wait_until("both replicas", || first.metric("lazaret_replicas") == Some(2.0));
+        second.gateway.process.signal(rustix::process::Signal::STOP);
+        std::thread::scope(|scope| {
+            let deletion = scope.spawn(|| first.delete(&job));
+            wait_until("the entry", || !ask_valkey(world, &["keys", "*:deletions"]).is_empty());
+            drop(valkey);
+            assert_eq!(deletion.join().unwrap()["shared"], false);
+        });
+    });
+}
+
+#[test]
+fn whoever_writes_to_valkey_cannot_make_a_token_last_longer() {
+    isolated(|world| {
+        prepare(world, "", "");
+        let Some((_valkey, [first, second])) = pair(world) else { return };
+        let made = first.create_once("a", &wish("acme")).1;
+        let key = ask_valkey(world, &["keys", "*:request:*"]);
+        let mut listing: Value = ask_valkey(world, &["get", &key]).parse().unwrap();
+        first.delete(&Job::of(&made));
+        wait_until("the key to go", || ask_valkey(world, &["get", &key]).is_empty());
+        drop(first);
+        listing["id"] = json!("0123456789abcdef");
+        (listing["created"], listing["until"]) =
+            (json!("2999-01-01T00:00:00Z"), json!("2999-01-01T12:00:00Z"));
+        ask_valkey(world, &["set", &key, &listing.to_string()]);
+        let again = second.create_once("a", &wish("acme")).1;
+        assert_eq!(again["id"], listing["id"]);
+        assert!(again["expires"].as_str().unwrap() < "2999", "{again}");
+    });
+}

@@ -101,11 +101,19 @@ fn principal_of_one_task_reaches_no_sandbox_of_another() {
         );
         assert_eq!(scheduler.call("DELETE", &foreign.path(), "").0, 403);
 
+        assert_eq!(
+            scheduler.call("POST", "/v1/revocations", r#"{"params": {"team": "a"}}"#).0,
+            400
+        );
+        gateway.admin.post(&format!("{}/revoke", foreign.path()), "");
+        assert_eq!(scheduler.get("/v1/revocations")["total"], 0);
+        gateway.admin.post(&format!("{}/reinstate", foreign.path()), "");
+
         let limited = scheduler.post("/v1/revocations", r#"{"labels": {"run": "7"}}"#);
         gateway.get(&own, "/acme/a").assert_refused(403, "quarantined");
         assert_eq!(gateway.admin.get(&foreign.path())["revoked"], Value::Null);
         let whole = gateway.admin.post("/v1/revocations", r#"{"labels": {"run": "7"}}"#);
-        assert_eq!(scheduler.get("/v1/revocations")["total"], 1);
+        assert_eq!(scheduler.get("/v1/revocations")["total"], 2);
         let lift = |by: &Admin, it: &Value| {
             by.call("DELETE", &format!("/v1/revocations/{}", it["id"].as_str().unwrap()), "").0
         };

@@ -66,6 +66,13 @@ fn idle_secret_is_not_read_until_it_is_used_again() {
         assert_eq!(world.read("reads").matches("acme").count(), 1);
         gateway.get(&acme, "/acme/a").ok();
         assert_eq!(api.last_request().header("x-api-key"), Some(&*key_of("next")));
+
+        let stale = || gateway.metric(r#"lazaret_secret_stale{secret="KEY"}"#);
+        world.write("keys/acme.key", "");
+        wait_until("a failure", || gateway.get(&acme, "/acme/a").status == 503);
+        assert_eq!(stale(), Some(1.0));
+        world.write("keys/acme.key", key_of("acme"));
+        wait_until("a retry", || stale() == Some(0.0));
     });
 }
 

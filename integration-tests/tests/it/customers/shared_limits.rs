@@ -81,3 +81,20 @@ fn uploads_and_tokens_are_shared_across_replicas() {
         call(&second, &globex).ok();
     });
 }
+
+#[test]
+fn last_use_of_a_deleted_sandbox_still_counts_at_the_other_replicas() {
+    isolated(|world| {
+        let Some(_valkey) = world.valkey(&[]) else { return };
+        prepare(world, "shared_limits: [{by: customer, upload: 10kB, per: 366d}]", "");
+        let [first, second] = ["first", "second"].map(|name| Replica::of_fleet(world, name));
+        let [one, another] = [(); 2].map(|()| first.create("acme", json!({})));
+        let mut wire = first.client(&one).https(API);
+        let head = format!("POST /acme/a HTTP/1.1\r\nHost: {API}\r\nContent-Length: 6000\r\n\r\n");
+        wire.exchange(head + &"x".repeat(6000)).ok();
+        first.delete(&one);
+        // Any round after the deletion has sent it.
+        first.listed("");
+        upload(&second, &another, "acme").assert_refused(403, "budget_exceeded");
+    });
+}

@@ -161,3 +161,18 @@ impl Keyring {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_customer_cannot_take_all_of_a_tasks_room_for_bodies() {
+        let watchlists = Arc::new(Watchlists::new(Vec::new(), Default::default()));
+        let task = Keyring::new(TaskSecrets::new(Vec::new()), watchlists.clone(), None);
+        let [acme, globex] =
+            [(); 2].map(|()| task.for_values(TaskSecrets::new(Vec::new()), watchlists.clone()));
+        let _held = acme.budget.reserve(MAX_SHARED).unwrap();
+        assert!(acme.budget.reserve(1).is_none() && globex.budget.reserve(1).is_some());
+    }
+}

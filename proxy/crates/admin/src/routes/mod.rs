@@ -96,6 +96,14 @@ async fn known(engine: &Engine, id: &SandboxId) -> Option<SandboxDetails> {
     engine.known(id)
 }
 
+/// A 404, unless it may be at a replica that this one cannot hear from.
+async fn not_found_anywhere(engine: &Engine, message: &str) -> Problem {
+    match engine.refresh().await {
+        true => Problem::not_found(message),
+        false => unavailable("this replica does not know the id, and cannot ask Valkey"),
+    }
+}
+
 /// Whether Valkey has the latest about a sandbox or a revocation, if it is used.
 async fn confirm_shared(engine: &Engine, id: &SandboxId) -> Option<bool> {
     engine.valkey_is_up()?;

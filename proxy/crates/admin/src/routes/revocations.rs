@@ -9,7 +9,7 @@ use lazaret_rules::{KeyValues, Permission, Task};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{aside, confirm_shared, known, unkept};
+use super::{aside, confirm_shared, known, not_found_anywhere, unkept};
 use crate::{Actor, Call, Problem, Reply};
 
 const USUAL_PAGE: usize = 500;
@@ -41,8 +41,9 @@ pub(super) async fn list(engine: Arc<Engine>, call: Call) -> Result<Reply, Probl
     aside(move || {
         let mut all = engine.revocations();
         all.retain(|it| {
-            let may = |permission| check(&engine, call.actor(), permission, it).is_ok();
-            may(Permission::Read) || may(Permission::Revoke)
+            let may = |permission, task: &Reached| call.actor().may(permission, task.as_deref());
+            let tasks = tasks_reached(&engine, it);
+            tasks.iter().any(|task| may(Permission::Read, task) || may(Permission::Revoke, task))
         });
         let total = all.len();
         all.retain(|it| after.as_ref().is_none_or(|after| it.id > *after));
@@ -67,7 +68,7 @@ pub(super) async fn revoke_group(engine: Arc<Engine>, call: Call) -> Result<Repl
     engine.refresh().await;
     let mut group = Group::new(attributes, None);
     // Left open where that takes no further right, so that it also holds in tasks that come later.
-    if check_group(&engine, actor, Permission::Revoke, &group).is_err() {
+    if check(actor, Permission::Revoke, &tasks_of(&engine, &group)).is_err() {
         group = Group::new(group.attributes, actor.only_tasks(Permission::Revoke));
     }
     let sandboxes = engine.count_sandboxes(|it| group.contains(it.task, it.attributes));
@@ -86,12 +87,13 @@ pub(super) async fn lift(engine: Arc<Engine>, call: Call) -> Result<Reply, Probl
     let (copies, actor) = ((engine.clone(), id.clone()), call.actor());
     let outcome = match engine.revocation_in_force(&id) {
         Some(revocation) => {
-            TO_LIFT.into_iter().try_for_each(|it| check(&engine, actor, it, &revocation))?;
+            let tasks = tasks_reached(&engine, &revocation);
+            TO_LIFT.into_iter().try_for_each(|it| check(actor, it, &tasks))?;
             let name = Some(actor.name());
             aside(move || copies.0.lift(name, &copies.1)).await?
         }
         None if engine.is_lifted(&id) => aside(move || copies.0.keep_decisions()).await?,
-        None => return Err(Problem::not_found("there is no such revocation")),
+        None => return Err(not_found_anywhere(&engine, "there is no such revocation").await),
     };
     outcome.map_err(unkept)?;
     Reply::json(&json!({"id": id, "shared": confirm_shared(&engine, &id).await}))
@@ -127,47 +129,47 @@ async fn change(
     Reply::json(&json!({"id": id, "revoked": revoked, "known": known, "shared": shared}))
 }
 
-fn check(
-    engine: &Engine,
-    actor: &Actor,
-    permission: Permission,
-    revocation: &RevocationInForce,
-) -> Result<(), Problem> {
-    match &revocation.group {
-        Some(group) => check_group(engine, actor, permission, group),
-        None => actor.check(permission, revocation.task.as_deref()),
+/// A task, or with `None` any.
+type Reached = Option<Arc<str>>;
+
+fn check(actor: &Actor, permission: Permission, tasks: &[Reached]) -> Result<(), Problem> {
+    tasks.iter().try_for_each(|task| actor.check(permission, task.as_deref()))
+}
+
+fn tasks_reached(engine: &Engine, revocation: &RevocationInForce) -> Vec<Reached> {
+    revocation
+        .group
+        .as_ref()
+        .map_or_else(|| vec![revocation.task.clone()], |it| tasks_of(engine, it))
+}
+
+/// The tasks that can have a sandbox of the group. Never none, which would need no right.
+fn tasks_of(engine: &Engine, group: &Group) -> Vec<Reached> {
+    let can_have = |task: &&Arc<Task>| {
+        let declares = |name| task.params().iter().any(|param| param.name() == name);
+        is_among(task, group) && group.attributes.params.iter().all(|(name, _)| declares(name))
+    };
+    let tasks: Vec<_> = engine
+        .with_policy(|it| it.tasks().filter(can_have).map(|it| Some(it.name().clone())).collect());
+    match &group.tasks {
+        _ if !tasks.is_empty() => tasks,
+        Some(named) if !named.is_empty() => named.iter().cloned().map(Some).collect(),
+        _ => vec![None],
     }
 }
 
-/// The caller needs the permission in every task that can have a sandbox of the group.
-fn check_group(
-    engine: &Engine,
-    actor: &Actor,
-    permission: Permission,
-    group: &Group,
-) -> Result<(), Problem> {
-    let can_have = |task: &&Arc<Task>| {
-        let declares = |name| task.params().iter().any(|param| param.name() == name);
-        group.attributes.params.iter().all(|(name, _)| declares(name))
-            && group.tasks.as_ref().is_none_or(|tasks| tasks.contains(task.name()))
-    };
-    engine.with_policy(|policy| {
-        let mut tasks = policy.tasks().filter(can_have).peekable();
-        match tasks.peek() {
-            Some(_) => tasks.try_for_each(|task| actor.check(permission, Some(task.name()))),
-            None => actor.check(permission, None),
-        }
-    })
+fn is_among(task: &Task, group: &Group) -> bool {
+    group.tasks.as_ref().is_none_or(|tasks| tasks.contains(task.name()))
 }
 
 /// A misspelt name or value would revoke nobody, and look like success.
 fn check_params(engine: &Engine, group: &Group, sandboxes: usize) -> Result<(), Problem> {
     engine.with_policy(|policy| {
         for (name, value) in group.attributes.params.iter().filter(|_| sandboxes == 0) {
-            let params = policy.tasks().flat_map(|task| task.params());
+            let params = policy.tasks().filter(|it| is_among(it, group)).flat_map(|it| it.params());
             let params = Vec::from_iter(params.filter(|param| param.name() == name));
             let why = match params.first() {
-                None => format!("no task has a parameter `{name}`"),
+                None => format!("no task of yours has a parameter `{name}`"),
                 Some(_) if params.iter().any(|param| param.accepts(value)) => continue,
                 Some(param) => format!("the parameter `{name}` must match {}", param.expression()),
             };

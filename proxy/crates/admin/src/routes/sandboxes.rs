@@ -7,7 +7,7 @@ use lazaret_engine::{Attributes, Engine, Order, Proof, SandboxId, Summary};
 use lazaret_rules::Permission;
 use serde_json::json;
 
-use super::{aside, confirm_shared, unkept};
+use super::{aside, confirm_shared, not_found_anywhere, unkept};
 use crate::{Call, Problem, Reply};
 
 const USUAL_PAGE: usize = 500;
@@ -57,7 +57,8 @@ pub(super) async fn delete(engine: Arc<Engine>, call: Call) -> Result<Reply, Pro
         aside(move || copy.0.keep_decisions()).await?.map_err(unkept)?;
     } else {
         if known.is_none() && !call.actor().may(Permission::Revoke, None) {
-            return Err(Problem::not_found("there is no such sandbox, or its token has expired"));
+            let message = "there is no such sandbox, or its token has expired";
+            return Err(not_found_anywhere(&engine, message).await);
         }
         call.actor().check(Permission::Revoke, known.as_ref().map(|it| &*it.task))?;
         match known.as_ref().map_or(&Proof::Token, |it| &it.identity) {

@@ -115,9 +115,9 @@ impl Engine {
         self.registry.save_listings()
     }
 
-    /// Waits briefly until this replica knows what the others have told Valkey.
-    pub async fn refresh(&self) {
-        self.fleet.refresh().await;
+    /// Waits briefly until this replica knows what the others have told Valkey, and says if it does.
+    pub async fn refresh(&self) -> bool {
+        self.fleet.refresh().await
     }
 
     fn environment(

@@ -43,7 +43,7 @@ impl Engine {
         answer: Answer,
     ) -> Option<Result<Question, AnswerError>> {
         match self.answer_question_as(actor.clone(), &may_answer, id, answer.clone()) {
-            Err(AnswerError::Unknown) => self.refresh().await,
+            Err(AnswerError::Unknown) => _ = self.refresh().await,
             outcome => return Some(outcome),
         }
         let mut elsewhere = self.fleet.peers.questions().into_iter();

@@ -117,3 +117,36 @@ fn recheck(
         Refusal::new(Reason::NotAllowed, format!("the policy no longer allows {destination}"))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::sync::atomic::Ordering;
+    use std::time::SystemTime;
+
+    use lazaret_rules::Policy;
+
+    use super::*;
+    use crate::caller::{AccessState, SharedBudgets};
+    use crate::identity::{SandboxId, StateKey, Token};
+    use crate::snapshot::Plan;
+
+    #[tokio::test]
+    async fn sandbox_with_a_budget_is_kept_while_valkey_takes_no_writes() {
+        let text =
+            "version: 1\ntasks: {job: {limits: {upload: 1kB}}}\nupstream: {dns: [127.0.0.1]}";
+        let plan = Plan::whole(Policy::parse(text, "lazaret.yaml", Path::new(".")).unwrap());
+        let snapshot =
+            Snapshot::open(plan, &StateKey::generate(), &Arc::default(), None).await.unwrap();
+        let budgets = Arc::<SharedBudgets>::default();
+        budgets.are_replicated.store(true, Ordering::Relaxed);
+        let token = Token {
+            sandbox: SandboxId::generate(),
+            task: "job".into(),
+            expires: SystemTime::now(),
+        };
+        let account = Account::new(token.into(), AccessState::new(None, Arc::default()), budgets);
+        assert!(can_start_afresh(&snapshot, &account, true));
+        assert!(!can_start_afresh(&snapshot, &account, false));
+    }
+}

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::caller::{Budget, Caller, SharedBudget};
+use crate::caller::{Account, Budget, Caller, SharedBudget};
 use crate::identity::SandboxId;
 use crate::registry::Registry;
 
@@ -22,8 +22,9 @@ const BUSY_FOR: Duration = Duration::from_secs(2);
 /// What requests and operators tell the sync.
 #[derive(Default)]
 pub(super) struct Wanted {
-    /// The sandboxes that may be using something, each with when that was last so.
-    busy: Mutex<HashMap<SandboxId, Instant>>,
+    /// The sandboxes that may be using something, each with when that was last so. A deleted one
+    /// stays, since its last use still counts against its shared budgets.
+    busy: Mutex<HashMap<SandboxId, (Arc<Account>, Instant)>>,
     /// Those whose usage somebody waits for.
     asked: Mutex<Vec<SandboxId>>,
     everything: AtomicBool,
@@ -37,8 +38,8 @@ pub(super) struct Searches {
 }
 
 impl Wanted {
-    pub(super) fn note_connection(&self, id: &SandboxId) {
-        self.busy.lock().insert(id.clone(), Instant::now());
+    pub(super) fn note_connection(&self, account: &Arc<Account>) {
+        self.busy.lock().insert(account.id.clone(), (account.clone(), Instant::now()));
     }
 
     pub(super) fn ask_about(&self, id: &SandboxId) {
@@ -70,34 +71,38 @@ impl Wanted {
         }
         if self.busy.lock().len() <= FEW_SANDBOXES || is_past(searches.busy, SEARCH_BUSY_EVERY) {
             searches.busy = Some(Instant::now());
-            let busy = self.busy_sandboxes(registry).into_iter();
-            sandboxes
-                .extend(busy.filter(|it| is_due(&it.account.budget, it.account.connections() > 0)));
+            let busy = self.busy_accounts().into_iter();
+            for account in busy.filter(|it| is_due(&it.budget, it.connections() > 0)) {
+                sandboxes.extend(registry.get(&account.id));
+                shared.extend(shared_by(&account).filter(|it| is_due(&it.budget, false)));
+            }
         }
         let asked = std::mem::take(&mut *self.asked.lock());
         sandboxes.extend(asked.iter().filter_map(|id| registry.get(id)));
         sandboxes.sort_unstable_by(|a, b| a.id().cmp(b.id()));
         sandboxes.dedup_by(|a, b| a.id() == b.id());
 
-        for shares in sandboxes.iter().filter_map(|sandbox| sandbox.account.last_shares()) {
-            shared.extend(shares.all.iter().map(|(budget, _)| budget.clone()));
-        }
+        shared.extend(sandboxes.iter().flat_map(|sandbox| shared_by(&sandbox.account)));
         shared.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         shared.dedup_by(|a, b| a.name == b.name);
         (sandboxes, shared)
     }
 
     /// It forgets those that have become idle, after returning them once more.
-    fn busy_sandboxes(&self, registry: &Registry) -> Vec<Arc<Caller>> {
-        let (mut sandboxes, now) = (Vec::new(), Instant::now());
-        self.busy.lock().retain(|id, last| {
-            let Some(sandbox) = registry.get(id) else { return false };
-            if sandbox.account.connections() > 0 || !sandbox.account.open.lock().is_empty() {
+    fn busy_accounts(&self) -> Vec<Arc<Account>> {
+        let (mut accounts, now) = (Vec::new(), Instant::now());
+        self.busy.lock().retain(|_, (account, last)| {
+            if account.connections() > 0 || !account.open.lock().is_empty() {
                 *last = now;
             }
-            sandboxes.push(sandbox);
+            accounts.push(account.clone());
             now - *last < BUSY_FOR
         });
-        sandboxes
+        accounts
     }
+}
+
+fn shared_by(account: &Account) -> impl Iterator<Item = Arc<SharedBudget>> {
+    let all = account.last_shares().map(|shares| shares.all.clone()).unwrap_or_default();
+    all.into_iter().map(|(budget, _)| budget)
 }

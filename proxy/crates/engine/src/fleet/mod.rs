@@ -123,11 +123,11 @@ impl Fleet {
     }
 
     /// Makes sure that a sandbox which has been away cannot spend again what it spent elsewhere.
-    pub(crate) async fn catch_up(&self, account: &Account) {
+    pub(crate) async fn catch_up(&self, account: &Arc<Account>) {
         if self.store.get().is_none() {
             return;
         }
-        self.wanted.note_connection(&account.id);
+        self.wanted.note_connection(account);
         let shares =
             self.policy.load().written(&account.task).ok().and_then(|it| account.shares(it));
         let shared = shares.iter().flat_map(|shares| shares.iter()).map(|(budget, _)| budget);

@@ -178,10 +178,13 @@ impl CachedSource {
             let task = read(self.group.clone(), self.shared.clone(), self.demand.clone());
             *self.task.lock() = Some(AbortOnDropHandle::new(tokio::spawn(task)));
         }
-        let can_go_on = self.group.members.iter().all(|member| member.slot.current().is_ok());
-        let patience = if can_go_on { PATIENCE_WITH_A_VALUE } else { PATIENCE };
         let mut phase = self.demand.phase.subscribe();
-        let _ = timeout(patience, phase.wait_for(|phase| *phase != Phase::Reading)).await;
+        for patience in [PATIENCE_WITH_A_VALUE, PATIENCE - PATIENCE_WITH_A_VALUE] {
+            let _ = timeout(patience, phase.wait_for(|phase| *phase != Phase::Reading)).await;
+            if self.group.members.iter().all(|member| member.slot.current().is_ok()) {
+                return;
+            }
+        }
     }
 }
 
@@ -196,8 +199,9 @@ impl Demand {
         }
     }
 
-    pub(super) fn note_read(&self) {
-        self.was_used.store(false, Ordering::Relaxed);
+    /// A read that has failed is tried again without waiting for a further use.
+    pub(super) fn note_read(&self, is_good: bool) {
+        self.was_used.store(!is_good, Ordering::Relaxed);
         self.phase.send_replace(Phase::Refreshing);
     }
 }
@@ -214,7 +218,7 @@ async fn read(group: Arc<SourceGroup>, shared: Arc<Shared>, demand: Arc<Demand>)
         demand.phase.send_replace(Phase::Unread);
         return;
     }
-    demand.note_read();
+    demand.note_read(true);
     group.keep_fresh(|| shared.stores.load_full(), progress, Some(&demand)).await;
 }
 

@@ -62,7 +62,7 @@ impl SourceGroup {
                 member.outcome(&reading, member.subscription.optional && !member.slot.is_set())
             });
             let changed = self.apply(outcomes.collect(), began, &mut progress);
-            demand.inspect(|demand| demand.note_read());
+            demand.inspect(|demand| demand.note_read(progress.failures == 0));
             match rejection {
                 // The rejection was right, and a sandbox cannot make a stored value change.
                 Some(_) if changed && self.expires().is_none() => backoff = Backoff::new(),

@@ -70,7 +70,7 @@ pub(super) async fn read(
 
 impl Stores {
     /// Logs in for those of `secrets` that are read on demand, unless `earlier` ones had the same
-    /// server. A replica that can read no customer's key must not look ready. Returns warnings.
+    /// server. A refused token is only a warning, since it may just lack the right to look itself up.
     pub(crate) async fn try_logins(
         &self,
         secrets: &[Arc<SecretSpec>],
