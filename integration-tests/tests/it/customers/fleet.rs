@@ -204,6 +204,7 @@ fn replica_without_valkey_does_not_say_that_an_id_is_unknown() {
         assert_eq!(statuses(), [404; 2]);
         drop(valkey);
         assert_eq!(statuses(), [503; 2]);
+        assert_eq!(principal.call("POST", &format!("{}/revoke", paths[0]), "").0, 503);
     });
 }
 

@@ -159,3 +159,18 @@ fn listener_gives_its_callers_the_values_of_its_flags() {
         assert_eq!(api.requests().len(), 2);
     });
 }
+
+#[test]
+fn request_that_is_still_held_keeps_no_old_rules_in_force() {
+    isolated(|world| {
+        prepare(world, "", "");
+        let gateway = Replica::alone(world);
+        let job = gateway.create("acme", json!({}));
+        let mut held = gateway.client(&job).https(API);
+        held.send(format!("POST /ask HTTP/1.1\r\nHost: {API}\r\nContent-Length: 0\r\n\r\n"));
+        gateway.admin.question();
+        write_policy(world, &format!("deny: ['{API}/*/a']"), "");
+        gateway.admin.post("/v1/reload", "");
+        gateway.get(&job, "/acme/a").assert_refused(403, "denied_by_rule");
+    });
+}

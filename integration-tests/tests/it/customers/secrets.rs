@@ -71,6 +71,9 @@ fn idle_secret_is_not_read_until_it_is_used_again() {
         world.write("keys/acme.key", "");
         wait_until("a failure", || gateway.get(&acme, "/acme/a").status == 503);
         assert_eq!(stale(), Some(1.0));
+        let reads = || world.read("reads").matches("acme").count();
+        let before = reads();
+        wait_until("retries with no request", || reads() > before + 2);
         world.write("keys/acme.key", key_of("acme"));
         wait_until("a retry", || stale() == Some(0.0));
     });

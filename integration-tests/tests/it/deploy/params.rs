@@ -68,3 +68,17 @@ fn missing_bad_or_contradictory_value_is_refused() {
         }
     });
 }
+
+#[test]
+fn pod_gets_no_key_of_another_customer() {
+    isolated(|world| {
+        write_policy(world);
+        let acme = || inject(world, job(world)).arg("--param=customer=acme");
+        let refused = acme().arg("--secret=API_KEY=keys/one").output();
+        assert!(refused.stderr.contains("every customer the same key"), "{refused:?}");
+
+        let output = acme().args(["--secret=KEY_acme=acme", "--secret=KEY_globex=globex"]).ok();
+        let spec = pod(&mut documents(&output)[1]).to_string();
+        assert!(spec.contains("KEY_acme") && !spec.contains("KEY_globex"), "{spec}");
+    });
+}

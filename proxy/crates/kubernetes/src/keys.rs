@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Context, bail, ensure};
-use lazaret_rules::SecretSpec;
+use lazaret_rules::{Policy, SecretSpec};
 use serde_json::Value;
 
 use crate::needs::{Need, Place};
@@ -42,6 +42,19 @@ pub fn parse_secret(text: &str) -> Result<(String, SecretKeyRef), &'static str> 
     is_valid.then_some((name, SecretKeyRef { secret, key })).ok_or(EXPECTED)
 }
 
+/// A secret that depends on a parameter has a value for each customer, so its own name says too little.
+pub(crate) fn check_names(policy: &Policy, options: &Options) -> anyhow::Result<()> {
+    for secret in policy.secrets().filter(|secret| secret.source().has_params()) {
+        ensure!(
+            options.secrets.iter().all(|(name, _)| **name != **secret.name()),
+            "--secret {} would give every customer the same key\n\
+             help: name each one's own variable or file, or read it from a store",
+            secret.name()
+        );
+    }
+    Ok(())
+}
+
 impl<'a> Keys<'a> {
     /// `recorded` is what an earlier run's keys displayed as.
     pub(crate) fn new(
@@ -49,6 +62,7 @@ impl<'a> Keys<'a> {
         recorded: &str,
         options: &'a Options,
     ) -> anyhow::Result<Self> {
+        check_names(&policy.files.policy, options)?;
         let mut recorded = read_record(recorded)?;
         let wanted = policy.key_names();
         recorded.retain(|name, _| wanted.contains(name));

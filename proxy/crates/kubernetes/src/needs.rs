@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::bail;
-use lazaret_rules::{SecretSpec, Source};
+use lazaret_rules::{SecretSpec, Source, values_may_give};
 
 use crate::policy::PodPolicy;
 use crate::sidecar;
@@ -58,7 +58,9 @@ impl PodPolicy {
             Some(source @ (Source::Env(_) | Source::File(_))) => self.places_of(source).ok()?.pop(),
             None | Some(Source::AwsCredentials(_)) => {
                 let known = self.places().find(|place| place.name() == name);
-                known.or_else(|| Some(Place::Variable(name.into())))
+                known.or_else(|| {
+                    (!self.is_another_customers(name)).then(|| Place::Variable(name.into()))
+                })
             }
             Some(_) => None,
         }
@@ -81,6 +83,14 @@ impl PodPolicy {
             }
         }
         Ok(places)
+    }
+
+    /// For a name that is none of this pod's places.
+    fn is_another_customers(&self, name: &str) -> bool {
+        let sources =
+            self.files.policy.secrets().map(|it| it.source()).filter(|it| it.has_params());
+        let mut places = sources.flat_map(|source| self.places_of(source).unwrap_or_default());
+        places.any(|place| values_may_give(place.name(), name))
     }
 
     fn depends_on_values(&self, secret: &SecretSpec) -> bool {

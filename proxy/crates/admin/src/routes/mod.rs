@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use http::{Method, StatusCode};
 use lazaret_engine::{Engine, RevocationError, SandboxDetails, SandboxId};
+use lazaret_rules::Permission;
 use tokio::sync::mpsc;
 
 pub use self::issuing::{Issuer, choose_task, choose_task_for};
@@ -20,7 +21,7 @@ pub use self::questions::{Save, Saved};
 pub use self::reload::ReloadOrder;
 pub use self::status::ProcessStatus;
 use crate::history::History;
-use crate::{Api, Problem};
+use crate::{Actor, Api, Problem};
 
 impl Api {
     /// What every engine offers: its status, its sandboxes, revoking, and its questions.
@@ -89,19 +90,28 @@ impl Api {
 }
 
 /// A sandbox that any replica knows, even if it was created there a moment ago.
-async fn known(engine: &Engine, id: &SandboxId) -> Option<SandboxDetails> {
-    if engine.known(id).is_none() {
-        engine.refresh().await;
+async fn known(engine: &Engine, id: &SandboxId) -> Result<Option<SandboxDetails>, Problem> {
+    let is_certain = engine.known(id).is_some() || engine.refresh().await;
+    match engine.known(id) {
+        None if !is_certain => Err(cannot_tell()),
+        known => Ok(known),
     }
-    engine.known(id)
 }
 
-/// A 404, unless it may be at a replica that this one cannot hear from.
-async fn not_found_anywhere(engine: &Engine, message: &str) -> Problem {
-    match engine.refresh().await {
-        true => Problem::not_found(message),
-        false => unavailable("this replica does not know the id, and cannot ask Valkey"),
+/// The same, but a caller who may revoke in every task needs no certainty.
+async fn known_to(
+    actor: &Actor,
+    engine: &Engine,
+    id: &SandboxId,
+) -> Result<Option<SandboxDetails>, Problem> {
+    match known(engine, id).await {
+        Err(_) if actor.may(Permission::Revoke, None) => Ok(None),
+        known => known,
     }
+}
+
+fn cannot_tell() -> Problem {
+    unavailable("this replica does not know the id, and cannot ask Valkey")
 }
 
 /// Whether Valkey has the latest about a sandbox or a revocation, if it is used.

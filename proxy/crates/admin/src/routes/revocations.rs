@@ -9,7 +9,7 @@ use lazaret_rules::{KeyValues, Permission, Task};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{aside, confirm_shared, known, not_found_anywhere, unkept};
+use super::{aside, cannot_tell, confirm_shared, known_to, unkept};
 use crate::{Actor, Call, Problem, Reply};
 
 const USUAL_PAGE: usize = 500;
@@ -83,7 +83,7 @@ pub(super) async fn revoke_group(engine: Arc<Engine>, call: Call) -> Result<Repl
 
 pub(super) async fn lift(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
     let id: SandboxId = call.id()?;
-    engine.refresh().await;
+    let is_certain = engine.refresh().await;
     let (copies, actor) = ((engine.clone(), id.clone()), call.actor());
     let outcome = match engine.revocation_in_force(&id) {
         Some(revocation) => {
@@ -93,7 +93,8 @@ pub(super) async fn lift(engine: Arc<Engine>, call: Call) -> Result<Reply, Probl
             aside(move || copies.0.lift(name, &copies.1)).await?
         }
         None if engine.is_lifted(&id) => aside(move || copies.0.keep_decisions()).await?,
-        None => return Err(not_found_anywhere(&engine, "there is no such revocation").await),
+        None if is_certain => return Err(Problem::not_found("there is no such revocation")),
+        None => return Err(cannot_tell()),
     };
     outcome.map_err(unkept)?;
     Reply::json(&json!({"id": id, "shared": confirm_shared(&engine, &id).await}))
@@ -119,7 +120,7 @@ async fn change(
     act: impl FnOnce(&Engine, &SandboxId) -> Result<(), RevocationError> + Send + 'static,
 ) -> Result<Reply, Problem> {
     let id: SandboxId = call.id()?;
-    let task = known(&engine, &id).await.map(|sandbox| sandbox.report.task);
+    let task = known_to(call.actor(), &engine, &id).await?.map(|sandbox| sandbox.report.task);
     let known = task.is_some();
     let task = task.or_else(|| engine.revocation_in_force(&id)?.task);
     needed.iter().try_for_each(|permission| call.actor().check(*permission, task.as_deref()))?;

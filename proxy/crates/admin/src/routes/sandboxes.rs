@@ -7,7 +7,7 @@ use lazaret_engine::{Attributes, Engine, Order, Proof, SandboxId, Summary};
 use lazaret_rules::Permission;
 use serde_json::json;
 
-use super::{aside, confirm_shared, not_found_anywhere, unkept};
+use super::{aside, confirm_shared, known, known_to, unkept};
 use crate::{Call, Problem, Reply};
 
 const USUAL_PAGE: usize = 500;
@@ -38,7 +38,9 @@ pub(super) async fn list(engine: Arc<Engine>, call: Call) -> Result<Reply, Probl
 }
 
 pub(super) async fn one(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
-    let sandbox = engine.find(&call.id()?).await;
+    let id = call.id()?;
+    known(&engine, &id).await?;
+    let sandbox = engine.find(&id).await;
     let sandbox = sandbox.ok_or_else(|| Problem::not_found("there is no such sandbox"))?;
     call.actor().check(Permission::Read, Some(&sandbox.report.task))?;
     let shared = engine.shared_use(&sandbox).await;
@@ -49,7 +51,7 @@ pub(super) async fn one(engine: Arc<Engine>, call: Call) -> Result<Reply, Proble
 
 pub(super) async fn delete(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
     let id: SandboxId = call.id()?;
-    let known = super::known(&engine, &id).await.map(|sandbox| sandbox.report);
+    let known = known_to(call.actor(), &engine, &id).await?.map(|sandbox| sandbox.report);
     let conflict = |why| Err(Problem::new(StatusCode::CONFLICT, "not_deletable", why));
     let (copy, name) = ((engine.clone(), id.clone()), call.actor().name());
     // A caller that repeats the call learns no more than the first told it.
@@ -57,8 +59,7 @@ pub(super) async fn delete(engine: Arc<Engine>, call: Call) -> Result<Reply, Pro
         aside(move || copy.0.keep_decisions()).await?.map_err(unkept)?;
     } else {
         if known.is_none() && !call.actor().may(Permission::Revoke, None) {
-            let message = "there is no such sandbox, or its token has expired";
-            return Err(not_found_anywhere(&engine, message).await);
+            return Err(Problem::not_found("there is no such sandbox, or its token has expired"));
         }
         call.actor().check(Permission::Revoke, known.as_ref().map(|it| &*it.task))?;
         match known.as_ref().map_or(&Proof::Token, |it| &it.identity) {

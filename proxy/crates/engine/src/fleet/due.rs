@@ -89,7 +89,7 @@ impl Wanted {
     }
 
     /// It forgets those that have become idle, after returning them once more.
-    fn busy_accounts(&self) -> Vec<Arc<Account>> {
+    pub(super) fn busy_accounts(&self) -> Vec<Arc<Account>> {
         let (mut accounts, now) = (Vec::new(), Instant::now());
         self.busy.lock().retain(|_, (account, last)| {
             if account.connections() > 0 || !account.open.lock().is_empty() {

@@ -287,6 +287,8 @@ async fn keep_in_sync(
         session = outcome.ok();
         if session.is_none() {
             fleet.errands.lock().clear();
+            // Lets the idle ones go. The next connection begins with a search of all.
+            fleet.wanted.busy_accounts();
         }
     }
 }

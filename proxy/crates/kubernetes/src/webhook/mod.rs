@@ -18,7 +18,7 @@ use self::review::Change;
 pub use self::review::{Decision, Review};
 use crate::files::PolicyFiles;
 use crate::policy::PodPolicy;
-use crate::{Options, annotations};
+use crate::{Options, annotations, keys};
 
 /// A pod's annotations may take 256 KiB together, and it needs some of its own.
 const MAX_POLICY_BYTES: usize = 200 << 10;
@@ -42,14 +42,7 @@ impl Webhook {
             "the policy and its ca_files pass the 200 KiB that a pod can carry\n\
              help: list only the roots that are not public, and use `params` for tasks that are alike"
         );
-        for (name, _) in &options.secrets {
-            let mut secrets = files.policy.secrets().filter(|it| **it.name() == **name);
-            ensure!(
-                !secrets.any(|secret| secret.source().has_params()),
-                "--secret {name} would give every customer the same key\n\
-                 help: name each one's own variable or file, or read it from a store"
-            );
-        }
+        keys::check_names(&files.policy, &options)?;
         let tasks = files.policy.tasks().map(|task| PodPolicy::new(&files, task));
         let key_names = tasks.flat_map(|task| task.key_names()).collect();
         Ok(Self { files, options, key_names })

@@ -181,7 +181,8 @@ impl CachedSource {
         let mut phase = self.demand.phase.subscribe();
         for patience in [PATIENCE_WITH_A_VALUE, PATIENCE - PATIENCE_WITH_A_VALUE] {
             let _ = timeout(patience, phase.wait_for(|phase| *phase != Phase::Reading)).await;
-            if self.group.members.iter().all(|member| member.slot.current().is_ok()) {
+            let mut slots = self.group.members.iter().map(|member| &member.slot);
+            if self.has_a_value() && slots.all(|slot| !slot.is_set() || slot.current().is_ok()) {
                 return;
             }
         }
@@ -211,6 +212,7 @@ async fn read(group: Arc<SourceGroup>, shared: Arc<Shared>, demand: Arc<Demand>)
     let (began, outcomes) = (Instant::now(), group.read_first(&shared.stores.load_full()).await);
     drop(turn);
     let has_a_value = outcomes.iter().any(|outcome| matches!(outcome, Ok(Some(_))));
+    let is_good = outcomes.iter().all(Result::is_ok);
     group.apply(outcomes, began, &mut progress);
     if !has_a_value {
         demand.phase.send_replace(Phase::Failed);
@@ -218,7 +220,7 @@ async fn read(group: Arc<SourceGroup>, shared: Arc<Shared>, demand: Arc<Demand>)
         demand.phase.send_replace(Phase::Unread);
         return;
     }
-    demand.note_read(true);
+    demand.note_read(is_good);
     group.keep_fresh(|| shared.stores.load_full(), progress, Some(&demand)).await;
 }
 
