@@ -58,11 +58,10 @@ fn uploads_and_tokens_are_shared_across_replicas() {
         let [one, another] = [(); 2].map(|()| first.create("acme", json!({})));
         upload(&first, &one, "acme").ok();
         (0..2).for_each(|_| drop(call(&first, &one).ok()));
-        // Its answer comes after a round with Valkey.
-        wait_until("the count", || second.admin.get(&one.path())["tokens"] == 2200);
-
-        let used = &second.admin.get(&another.path())["shared_limits"][0];
-        assert_eq!((&used["by"], &used["tokens"]), (&json!({"customer": "acme"}), &json!(2200)));
+        let used = || second.admin.get(&another.path())["shared_limits"][0].take();
+        wait_until("the count", || used()["tokens"] == 2200);
+        let used = used();
+        assert_eq!(used["by"], json!({"customer": "acme"}));
 
         let answer = upload(&second, &another, "acme");
         answer.assert_refused(403, "budget_exceeded");
