@@ -234,6 +234,7 @@ fn github_app_token_is_narrowed_to_each_tasks_repository() {
                 format!("Bearer canary-token-{task}")
             );
         }
+        drop(gateway);
         world.policy(
             &world.read("lazaret.yaml").replace("acme/site']", "${repo}'], params: {repo: .+}"),
         );
