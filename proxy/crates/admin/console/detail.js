@@ -32,7 +32,7 @@ export function showDetail(sandbox, now) {
   part("overview").hidden = id !== "";
   part("detail").hidden = id === "";
   if (sandbox) showKnown(sandbox, now);
-  else showUnknown(id);
+  else if (id) showUnknown(id);
   // In a narrow window it lies far from whatever was clicked.
   if (id && id !== shownId) part("detail").focus();
   shownId = id;
