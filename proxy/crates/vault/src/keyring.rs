@@ -9,7 +9,7 @@ use crate::inspect::{self, ForeignKeyCheck, Retired};
 use crate::placeholder::variables_for;
 use crate::scrub::Watchlists;
 use crate::swap::{Swap, Unsigned};
-use crate::task_secrets::TaskSecrets;
+use crate::task_secrets::{TaskSecret, TaskSecrets};
 use crate::{Body, BodyBudget, Renewal, Scrubber};
 
 /// The bytes of request bodies that all of a task's sandboxes may have in memory.
@@ -88,7 +88,12 @@ impl Keyring {
     }
 
     /// The same for another set of values of its task's parameters.
-    pub(crate) fn for_values(&self, grants: TaskSecrets, watchlists: Arc<Watchlists>) -> Keyring {
+    pub(crate) fn for_values(
+        &self,
+        grants: Vec<TaskSecret>,
+        watchlists: Arc<Watchlists>,
+    ) -> Keyring {
+        let grants = self.grants.for_values(grants);
         let (retired, shared) = (self.retired.clone(), self.shared.clone());
         let budget = BodyBudget::new(MAX_SHARED).and(&self.budget);
         Keyring { grants, retired, watchlists, budget, shared }
@@ -170,8 +175,7 @@ mod tests {
     fn one_customer_cannot_take_all_of_a_tasks_room_for_bodies() {
         let watchlists = Arc::new(Watchlists::new(Vec::new(), Default::default()));
         let task = Keyring::new(TaskSecrets::new(Vec::new()), watchlists.clone(), None);
-        let [acme, globex] =
-            [(); 2].map(|()| task.for_values(TaskSecrets::new(Vec::new()), watchlists.clone()));
+        let [acme, globex] = [(); 2].map(|()| task.for_values(Vec::new(), watchlists.clone()));
         let _held = acme.budget.reserve(MAX_SHARED).unwrap();
         assert!(acme.budget.reserve(1).is_none() && globex.budget.reserve(1).is_some());
     }

@@ -39,6 +39,19 @@ impl TaskSecrets {
     pub(crate) fn new(grants: Vec<TaskSecret>) -> TaskSecrets {
         let placeholders = AhoCorasick::new(grants.iter().map(|grant| &grant.placeholder))
             .expect("a policy's placeholders are far below the automaton's limits");
+        Self::found_by(placeholders, grants)
+    }
+
+    /// The same task's secrets for other values. Their placeholders are mostly the same, and all
+    /// customers then share one automaton.
+    pub(crate) fn for_values(&self, grants: Vec<TaskSecret>) -> TaskSecrets {
+        match self.iter().map(|it| &it.placeholder).eq(grants.iter().map(|it| &it.placeholder)) {
+            true => Self::found_by(self.placeholders.clone(), grants),
+            false => Self::new(grants),
+        }
+    }
+
+    fn found_by(placeholders: AhoCorasick, grants: Vec<TaskSecret>) -> TaskSecrets {
         let shortest = grants.iter().map(|grant| grant.placeholder.len()).min();
         let shortest = shortest.unwrap_or(usize::MAX);
 

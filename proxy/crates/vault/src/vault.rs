@@ -138,7 +138,7 @@ impl Vault {
             own.push((spec.clone(), handle.slot.clone()));
             TaskSecret::new(spec.clone(), placeholder(key, task.name(), spec), handle)
         });
-        let grants = TaskSecrets::new(grants.collect());
+        let grants = grants.collect();
         // The policy's lists have the rest, and all customers share what those compile.
         own.retain(|(spec, slot)| {
             !self

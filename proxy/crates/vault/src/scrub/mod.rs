@@ -14,6 +14,7 @@ mod head;
 mod in_base64;
 mod layer;
 mod masker;
+mod openings;
 mod patterns;
 mod range;
 mod scanner;

@@ -1,11 +1,10 @@
 //! Finds any form of a set of values in a slice.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
-
-use aho_corasick::{AhoCorasick, Span, packed};
+use std::sync::Arc;
 
 use super::form::{Ends, Form};
+use super::openings::{OPENING, Openings};
 use super::value_index::{IndexedValues, LONGEST_TEXT};
 use crate::Secret;
 
@@ -15,53 +14,29 @@ pub(crate) const SHORTEST_MASKED: usize = 8;
 /// What takes the place of each byte of a value.
 pub(super) const MASK: u8 = b'*';
 
-/// The vector search compares this many bytes. It is also all that the searcher, whose memory
-/// cannot be zeroed, learns of a value.
-const OPENING: usize = 4;
-
 /// The compiled forms of some values.
+#[derive(Clone)]
 pub(super) struct Patterns {
     values: Vec<Secret>,
-    forms: Vec<Form>,
-    /// The distinct openings in the searcher's order, each with the forms that can start so.
-    openings: Vec<(Vec<u8>, Vec<usize>)>,
-    searcher: Searcher,
+    forms: Arc<[Form]>,
+    openings: Arc<Openings>,
     shortest: usize,
     longest: usize,
     others: Option<IndexedValues>,
-}
-
-enum Searcher {
-    Vector(packed::Searcher),
-    /// For a processor without SIMD, or more openings than it takes.
-    Automaton(AhoCorasick),
 }
 
 impl Patterns {
     pub(super) fn new(values: impl IntoIterator<Item = Secret>) -> Patterns {
         let values: Vec<Secret> =
             values.into_iter().filter(|value| value.expose().len() >= SHORTEST_MASKED).collect();
-        let forms: Vec<Form> = values.iter().flat_map(|value| Form::all_of(value.text())).collect();
-        let mut openings = BTreeMap::<_, Vec<_>>::new();
-        for (index, form) in forms.iter().enumerate() {
-            for opening in form.openings(OPENING) {
-                openings.entry(opening).or_default().push(index);
-            }
-        }
-        let searcher = match packed::Searcher::new(openings.keys()) {
-            Some(searcher) => Searcher::Vector(searcher),
-            None => Searcher::Automaton(
-                AhoCorasick::new(openings.keys())
-                    .expect("four-byte patterns are far below the automaton's limits"),
-            ),
-        };
+        let forms: Arc<[Form]> =
+            values.iter().flat_map(|value| Form::all_of(value.text())).collect();
         Patterns {
             shortest: values.iter().map(|value| value.expose().len()).min().unwrap_or(usize::MAX),
             longest: forms.iter().map(Form::longest).max().unwrap_or(0),
-            openings: openings.into_iter().collect(),
+            openings: Openings::of(&forms).into(),
             values,
             forms,
-            searcher,
             others: None,
         }
     }
@@ -120,7 +95,7 @@ impl Patterns {
         }
         let mut ends = Ends::default();
         let mut from = 0;
-        while let Some((start, forms)) = self.next_opening(text, from) {
+        while let Some((start, forms)) = self.openings.next(text, from) {
             for &form in forms {
                 let fit = self.forms[form].fit(&text[start..], &mut ends);
                 if fit.open && !complete {
@@ -133,23 +108,8 @@ impl Patterns {
             from = start + 1;
         }
         let last_bytes = text.len().saturating_sub(OPENING - 1)..text.len();
-        let mut undecided = last_bytes.filter(|&at| !complete && self.begins_opening(&text[at..]));
+        let mut undecided =
+            last_bytes.filter(|&at| !complete && self.openings.could_begin_with(&text[at..]));
         undecided.next().unwrap_or(text.len())
-    }
-
-    fn next_opening(&self, text: &[u8], from: usize) -> Option<(usize, &[usize])> {
-        let span = Span { start: from, end: text.len() };
-        let found = match &self.searcher {
-            Searcher::Vector(searcher) => searcher.find_in(text, span),
-            Searcher::Automaton(searcher) => {
-                searcher.find(aho_corasick::Input::new(text).span(span))
-            }
-        }?;
-        Some((found.start(), &self.openings[found.pattern().as_usize()].1))
-    }
-
-    fn begins_opening(&self, tail: &[u8]) -> bool {
-        let next = self.openings.partition_point(|(opening, _)| opening.as_slice() < tail);
-        self.openings.get(next).is_some_and(|(opening, _)| opening.starts_with(tail))
     }
 }

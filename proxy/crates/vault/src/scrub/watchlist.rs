@@ -83,7 +83,7 @@ impl Watchlists {
         let own = members.iter().map(|&index| self.secrets[index].1.clone()).collect();
         match &self.rest {
             Rest::OnDemand(all, index) if all.iter().any(|it| it.may_cover_host(host)) => {
-                Some(Watchlist::with_others(own, Some(index.sent_to(host))))
+                Some(self.shared_by(members, own).and(index.sent_to(host)))
             }
             Rest::Policy(policy) if members.is_empty() => policy.of(host),
             Rest::Policy(policy) if let Some(rest) = policy.of(host) => {
@@ -91,12 +91,13 @@ impl Watchlists {
                 Some(Watchlist::with_others(slots, rest.others.clone()))
             }
             _ if members.is_empty() => None,
-            _ => {
-                let mut by_members = self.by_members.write();
-                let watchlist = by_members.entry(members);
-                Some(watchlist.or_insert_with(|| Watchlist::with_others(own, None)).clone())
-            }
+            _ => Some(self.shared_by(members, own)),
         }
+    }
+
+    fn shared_by(&self, members: Vec<usize>, slots: Vec<Arc<Slot>>) -> Arc<Watchlist> {
+        let mut by_members = self.by_members.write();
+        by_members.entry(members).or_insert_with(|| Watchlist::with_others(slots, None)).clone()
     }
 }
 
@@ -109,6 +110,14 @@ impl Watchlist {
     pub(crate) fn with_others(slots: Vec<Arc<Slot>>, others: Option<IndexedValues>) -> Arc<Self> {
         let compiled = ArcSwap::from_pointee(compile(&slots, &others));
         Arc::new(Watchlist { slots, others, compiled })
+    }
+
+    /// The same with the index beside it. They share what has been compiled.
+    fn and(&self, others: IndexedValues) -> Arc<Self> {
+        let (rotations, patterns) = &**self.compiled.load();
+        let patterns = Patterns::clone(patterns).and(Some(others.clone()));
+        let compiled = ArcSwap::from_pointee((*rotations, patterns.into()));
+        Arc::new(Watchlist { slots: self.slots.clone(), others: Some(others), compiled })
     }
 
     /// A complete text with the values masked.
