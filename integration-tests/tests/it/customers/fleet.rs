@@ -50,6 +50,24 @@ fn any_replica_lists_a_sandbox_with_its_whole_usage_and_deletes_it() {
 }
 
 #[test]
+fn replica_that_has_just_started_knows_all_of_a_long_list() {
+    isolated(|world| {
+        prepare(world, "", "");
+        let Some((_valkey, [first, _])) = pair(world) else { return };
+        first.admin.post_often("/v1/sandboxes", &wish("acme").to_string(), 1500);
+        let last = first.create_once("last", &wish("acme")).1;
+        // As Valkey does after some minutes.
+        let request = ask_valkey(world, &["KEYS", "*request:*"]);
+        assert_eq!(ask_valkey(world, &["DEL", request.trim()]).trim(), "1");
+
+        let third = Replica::of_fleet(world, "third");
+        assert_eq!(third.create_once("last", &wish("acme")).1["id"], last["id"]);
+        let fourth = Replica::of_fleet(world, "fourth");
+        assert_eq!(fourth.admin.get("/v1/sandboxes?limit=1")["total"], 1501);
+    });
+}
+
+#[test]
 fn replicas_that_get_one_idempotency_key_at_once_make_one_sandbox() {
     isolated(|world| {
         prepare(world, "", "");

@@ -89,24 +89,21 @@ impl Api {
     }
 }
 
-/// A sandbox that any replica knows, even if it was created there a moment ago.
-async fn known(engine: &Engine, id: &SandboxId) -> Result<Option<SandboxDetails>, Problem> {
-    let is_certain = engine.known(id).is_some() || engine.refresh().await;
-    match engine.known(id) {
-        None if !is_certain => Err(cannot_tell()),
-        known => Ok(known),
-    }
+/// Learns of a sandbox that another replica has created a moment ago. Fails if it cannot tell.
+async fn learn_of(engine: &Engine, id: &SandboxId) -> Result<(), Problem> {
+    let is_certain = engine.knows(id) || engine.refresh().await || engine.knows(id);
+    is_certain.then_some(()).ok_or_else(cannot_tell)
 }
 
-/// The same, but a caller who may revoke in every task needs no certainty.
+/// A sandbox that any replica knows. A caller who may revoke in every task needs no certainty.
 async fn known_to(
     actor: &Actor,
     engine: &Engine,
     id: &SandboxId,
 ) -> Result<Option<SandboxDetails>, Problem> {
-    match known(engine, id).await {
-        Err(_) if actor.may(Permission::Revoke, None) => Ok(None),
-        known => known,
+    match learn_of(engine, id).await {
+        Err(problem) if !actor.may(Permission::Revoke, None) => Err(problem),
+        _ => Ok(engine.known(id)),
     }
 }
 

@@ -40,11 +40,13 @@ pub(super) async fn list(engine: Arc<Engine>, call: Call) -> Result<Reply, Probl
     engine.refresh().await;
     aside(move || {
         let mut all = engine.revocations();
-        all.retain(|it| {
-            let may = |permission, task: &Reached| call.actor().may(permission, task.as_deref());
-            let tasks = tasks_reached(&engine, it);
-            tasks.iter().any(|task| may(Permission::Read, task) || may(Permission::Revoke, task))
-        });
+        let may_see = |task: &Reached| {
+            let may = |permission| call.actor().may(permission, task.as_deref());
+            may(Permission::Read) || may(Permission::Revoke)
+        };
+        if !may_see(&None) {
+            all.retain(|it| tasks_reached(&engine, it).iter().any(may_see));
+        }
         let total = all.len();
         all.retain(|it| after.as_ref().is_none_or(|after| it.id > *after));
         all.sort_by(|a, b| a.id.cmp(&b.id));

@@ -7,7 +7,7 @@ use lazaret_engine::{Attributes, Engine, Order, Proof, SandboxId, Summary};
 use lazaret_rules::Permission;
 use serde_json::json;
 
-use super::{aside, confirm_shared, known, known_to, unkept};
+use super::{aside, confirm_shared, known_to, learn_of, unkept};
 use crate::{Call, Problem, Reply};
 
 const USUAL_PAGE: usize = 500;
@@ -39,7 +39,7 @@ pub(super) async fn list(engine: Arc<Engine>, call: Call) -> Result<Reply, Probl
 
 pub(super) async fn one(engine: Arc<Engine>, call: Call) -> Result<Reply, Problem> {
     let id = call.id()?;
-    known(&engine, &id).await?;
+    learn_of(&engine, &id).await?;
     let sandbox = engine.find(&id).await;
     let sandbox = sandbox.ok_or_else(|| Problem::not_found("there is no such sandbox"))?;
     call.actor().check(Permission::Read, Some(&sandbox.report.task))?;

@@ -60,6 +60,7 @@ impl Engine {
     ) -> Result<Environment, CreationError> {
         let unavailable = |refusal: Refusal| CreationError::Unavailable(refusal.detail().into());
         let Creation { task, attributes, actor, idempotency_key } = wish;
+        self.fleet.wait_for_listings().await;
         let snapshot = self.policy.load_full().for_new_sandbox(&task, &attributes.params);
         let snapshot = snapshot.map_err(|error| CreationError::Params(error.unplaced()))?;
         let grant = snapshot.grant(&task).map_err(unavailable)?;

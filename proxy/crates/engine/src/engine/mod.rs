@@ -81,9 +81,17 @@ impl Engine {
         let (previous, key) = (self.policy.load_full(), self.frontend.auth.key.load_full());
         self.policy.store(Arc::new(Snapshot::open(plan, &key, &self.own, Some(&previous)).await?));
         self.audit().set_policy_version(self.policy.load().version.clone());
+        // An idle sandbox has nothing to lose, unless it is known by an entry of `clients`.
+        let affected = match previous.policy.clients() == self.policy.load().policy.clients() {
+            true => {
+                let active = self.frontend.pipeline.active.all();
+                active.iter().filter_map(|account| self.registry.get(&account.id)).collect()
+            }
+            false => self.registry.all(),
+        };
         // It may hold its tasks with thousands of customers' values.
         tokio::task::spawn_blocking(move || drop(previous));
-        for sandbox in self.registry.all() {
+        for sandbox in affected {
             sweep::end_what_is_no_longer_allowed(&self.policy, &sandbox);
         }
         Ok(())

@@ -70,7 +70,12 @@ impl Engine {
         Some(self.details(self.registry.listing(id)?, None))
     }
 
-    /// The same, with its usage through all replicas.
+    /// Whether it is, without making its details.
+    pub fn knows(&self, id: &SandboxId) -> bool {
+        self.registry.listing(id).is_some()
+    }
+
+    /// The sandbox, with its usage through all replicas.
     pub async fn find(&self, id: &SandboxId) -> Option<SandboxDetails> {
         let usage = self.fleet.usage_of([id].into_iter()).await.pop();
         Some(self.details(self.registry.listing(id)?, usage))
@@ -81,7 +86,7 @@ impl Engine {
         let snapshot = self.policy.load_full();
         let Ok(task) = snapshot.written(&sandbox.report.task) else { return Vec::new() };
         let shares = self.registry.budgets.shares(task.shared_limits(), &sandbox.attributes.params);
-        self.fleet.bring_up_to_date(shares.iter().map(|(budget, _)| budget), None).await;
+        self.fleet.catch_up_shared(&shares).await;
         let periodic = shares.all.iter().filter(|(_, limits)| limits.rate.is_none());
         let uses = periodic.map(|(shared, _)| {
             let [uploaded, tokens, cost, ..] = shared.budget.totals();

@@ -27,6 +27,7 @@ pub(super) struct Wanted {
     busy: Mutex<HashMap<SandboxId, (Arc<Account>, Instant)>>,
     /// Those whose usage somebody waits for.
     asked: Mutex<Vec<SandboxId>>,
+    asked_shared: Mutex<HashMap<String, Arc<SharedBudget>>>,
     everything: AtomicBool,
 }
 
@@ -44,6 +45,10 @@ impl Wanted {
 
     pub(super) fn ask_about(&self, id: &SandboxId) {
         self.asked.lock().push(id.clone());
+    }
+
+    pub(super) fn ask_about_shared(&self, budget: &Arc<SharedBudget>) {
+        self.asked_shared.lock().insert(budget.name.to_string(), budget.clone());
     }
 
     pub(super) fn ask_about_everything(&self) {
@@ -71,10 +76,15 @@ impl Wanted {
         }
         if self.busy.lock().len() <= FEW_SANDBOXES || is_past(searches.busy, SEARCH_BUSY_EVERY) {
             searches.busy = Some(Instant::now());
-            let busy = self.busy_accounts().into_iter();
-            for account in busy.filter(|it| is_due(&it.budget, it.connections() > 0)) {
-                sandboxes.extend(registry.get(&account.id));
-                shared.extend(shared_by(&account).filter(|it| is_due(&it.budget, false)));
+            let busy: Vec<_> = self.busy.lock().values().map(|(it, _)| it.clone()).collect();
+            self.forget_idle();
+            for account in busy.iter().filter(|it| is_due(&it.budget, it.connections() > 0)) {
+                match registry.get(&account.id) {
+                    Some(sandbox) => sandboxes.push(sandbox),
+                    None => {
+                        shared.extend(shared_by(account).filter(|it| is_due(&it.budget, false)))
+                    }
+                }
             }
         }
         let asked = std::mem::take(&mut *self.asked.lock());
@@ -83,22 +93,20 @@ impl Wanted {
         sandboxes.dedup_by(|a, b| a.id() == b.id());
 
         shared.extend(sandboxes.iter().flat_map(|sandbox| shared_by(&sandbox.account)));
+        shared.extend(std::mem::take(&mut *self.asked_shared.lock()).into_values());
         shared.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         shared.dedup_by(|a, b| a.name == b.name);
         (sandboxes, shared)
     }
 
-    /// It forgets those that have become idle, after returning them once more.
-    pub(super) fn busy_accounts(&self) -> Vec<Arc<Account>> {
-        let (mut accounts, now) = (Vec::new(), Instant::now());
+    pub(super) fn forget_idle(&self) {
+        let now = Instant::now();
         self.busy.lock().retain(|_, (account, last)| {
             if account.connections() > 0 || !account.open.lock().is_empty() {
                 *last = now;
             }
-            accounts.push(account.clone());
             now - *last < BUSY_FOR
         });
-        accounts
     }
 }
 

@@ -21,7 +21,8 @@ impl Fleet {
     /// Waits until this replica knows all that Valkey knew at the call. Returns false if that does
     /// not answer.
     pub(crate) async fn refresh(&self) -> bool {
-        self.store.get().is_none() || self.send(Batch::default()).await.is_some()
+        self.store.get().is_none()
+            || self.wait_for_listings().await && self.send(Batch::default()).await.is_some()
     }
 
     /// What each sandbox has used through all replicas. Nothing if Valkey does not answer.
@@ -56,6 +57,8 @@ impl Fleet {
         let (Some(request), Some(_)) = (&proposed.request, self.store.get()) else {
             return Some(proposed);
         };
+        // Valkey has forgotten an older request, which only its listing then shows.
+        self.has_listings().then_some(())?;
         let (mut batch, key) = (Batch::default(), format!("{}request:{request}", self.prefix));
         let json = serde_json::to_string(&proposed).ok()?;
         batch.add(&[&"SET", &key, &json, &"NX", &"EX", &REQUEST_KEPT_FOR]);

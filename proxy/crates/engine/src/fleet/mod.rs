@@ -23,7 +23,7 @@ pub use self::peers::Replica;
 use self::peers::{PUNCTUAL_FOR, Peers, RelayedAnswer};
 use self::session::Session;
 pub use self::valkey::{FleetError, Valkey};
-use crate::caller::{Account, AnswerError, Budget, Question};
+use crate::caller::{Account, AnswerError, Budget, Question, Shares};
 use crate::identity::SandboxId;
 use crate::registry::Registry;
 use crate::snapshot::CurrentPolicy;
@@ -40,6 +40,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(500);
 const CATCH_UP: Duration = Duration::from_secs(1);
 /// The longest that an operator, or a replica that is stopping, waits for its changes to be stored.
 const SETTLE: Duration = Duration::from_secs(3);
+/// The longest that a call waits for a new replica to read the list of sandboxes.
+const READ_LISTINGS: Duration = Duration::from_secs(30);
 /// How long Valkey must take writes to count as having room. At its limit it takes some.
 const STEADY: Duration = Duration::from_secs(2);
 
@@ -54,6 +56,8 @@ pub(crate) struct Fleet {
     pub(crate) token_keys: Mutex<Vec<String>>,
     errands: Mutex<Vec<Errand>>,
     wanted: Wanted,
+    /// Whether it has once read the list of sandboxes to its end.
+    has_listings: AtomicBool,
     store: OnceLock<Store>,
 }
 
@@ -70,8 +74,19 @@ struct Store {
 impl Fleet {
     pub(crate) fn new(registry: Arc<Registry>, policy: CurrentPolicy, name: String) -> Self {
         let (prefix, peers) = (format!("lazaret:{{{name}}}:"), Peers::new());
-        let (replica_name, token_keys, errands, wanted, store) = Default::default();
-        Self { registry, policy, prefix, peers, replica_name, token_keys, errands, wanted, store }
+        let (replica_name, token_keys, errands, wanted, has_listings, store) = Default::default();
+        Self {
+            registry,
+            policy,
+            prefix,
+            peers,
+            replica_name,
+            token_keys,
+            errands,
+            wanted,
+            has_listings,
+            store,
+        }
     }
 
     pub(crate) async fn join(
@@ -95,6 +110,16 @@ impl Fleet {
         self.registry.budgets.are_replicated.store(true, Ordering::Relaxed);
         tokio::spawn(keep_in_sync(Arc::downgrade(self), valkey, session, store.needs_sync.clone()));
         Ok(())
+    }
+
+    fn has_listings(&self) -> bool {
+        self.has_listings.load(Ordering::Acquire)
+    }
+
+    /// Waits until a replica that has just started knows the others' sandboxes, and says if it does.
+    pub(crate) async fn wait_for_listings(&self) -> bool {
+        let Some(store) = self.store.get() else { return true };
+        store.wait_until(READ_LISTINGS, || self.has_listings()).await
     }
 
     /// Whether Valkey answers, if there is one.
@@ -131,23 +156,22 @@ impl Fleet {
         let shares =
             self.policy.load().written(&account.task).ok().and_then(|it| account.shares(it));
         let shared = shares.iter().flat_map(|shares| shares.iter()).map(|(budget, _)| budget);
-        self.bring_up_to_date(shared.chain([&account.budget]), Some(&account.id)).await;
+        let ask = || self.ask_about(&account.id);
+        self.bring_up_to_date(shared.chain([&account.budget]), ask).await;
     }
 
-    /// It is quicker if they are those of one `sandbox`.
-    pub(crate) async fn bring_up_to_date(
-        &self,
-        budgets: impl Iterator<Item = &Budget>,
-        sandbox: Option<&SandboxId>,
-    ) {
+    /// The same for budgets that no sandbox of this replica need share.
+    pub(crate) async fn catch_up_shared(&self, shares: &Shares) {
+        let ask = || shares.all.iter().for_each(|(budget, _)| self.wanted.ask_about_shared(budget));
+        self.bring_up_to_date(shares.iter().map(|(budget, _)| budget), ask).await;
+    }
+
+    async fn bring_up_to_date(&self, budgets: impl Iterator<Item = &Budget>, ask: impl FnOnce()) {
         let usages = budgets.flat_map(|budget| &budget.shared_usage);
         let stale: Vec<_> = usages.filter(|usage| !usage.is_fresh()).collect();
         if let Some(store) = self.store.get().filter(|_| !stale.is_empty()) {
             stale.iter().for_each(|usage| usage.ask());
-            match sandbox {
-                Some(id) => self.ask_about(id),
-                None => self.wanted.ask_about_everything(),
-            }
+            ask();
             Box::pin(store.wait_until(CATCH_UP, || stale.iter().all(|it| it.is_fresh()))).await;
         }
     }
@@ -287,8 +311,8 @@ async fn keep_in_sync(
         session = outcome.ok();
         if session.is_none() {
             fleet.errands.lock().clear();
-            // Lets the idle ones go. The next connection begins with a search of all.
-            fleet.wanted.busy_accounts();
+            // The next connection begins with a search of all.
+            fleet.wanted.forget_idle();
         }
     }
 }

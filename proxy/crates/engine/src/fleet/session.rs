@@ -91,11 +91,16 @@ impl Session {
         let (registry, errands) = (&*fleet.registry, std::mem::take(&mut *fleet.errands.lock()));
         let streams = registry.streams().map(|it| (it, PAGE)).into_iter();
         let streams = streams.chain(fleet.peers.streams().map(|it| (it, PAGE_OF_PEERS)));
-        let streams: Vec<_> = streams.collect();
+        let mut streams: Vec<_> = streams.collect();
         self.read_clock_and_epoch(&streams).await?;
-        let read = self.read_streams(&streams).await;
+        let read = self.read_streams(&streams, fleet).await;
         registry.act_on_news();
-        read?;
+        if read? {
+            fleet.has_listings.store(true, Ordering::Release);
+        } else {
+            streams.remove(Registry::LISTINGS);
+            registry.needs_sync.notify_one();
+        }
         if fleet.peers.acknowledge(std::array::from_fn(|index| self.cursors[index])) {
             self.last_decision = Some(Instant::now());
         }
@@ -139,26 +144,45 @@ impl Session {
         Ok(())
     }
 
-    async fn read_streams(&mut self, streams: &[(&dyn Stream, usize)]) -> Result<(), FleetError> {
-        let mut unread: Vec<_> = (0..streams.len()).collect();
+    /// Returns whether it has read all listings. A new replica takes those a page a round, once it
+    /// has started: there may be very many, and no request needs them.
+    async fn read_streams(
+        &mut self,
+        streams: &[(&dyn Stream, usize)],
+        fleet: &Fleet,
+    ) -> Result<bool, FleetError> {
+        let had_listings = fleet.has_listings();
+        let is_read_whole = |index: &usize| had_listings || *index != Registry::LISTINGS;
+        let mut unread: Vec<_> = (0..streams.len()).filter(is_read_whole).collect();
         while !unread.is_empty() {
-            let mut batch = Batch::default();
-            for &index in &unread {
-                let (stream, page) = streams[index];
-                let start = self.cursors[index].map_or("-".into(), |id| format!("({id}"));
-                batch.add(&[&"XRANGE", &self.key(stream.name()), &start, &"+", &"COUNT", &page]);
-            }
-            let replies = self.connection.send(batch).await?;
-            for (index, reply) in std::mem::take(&mut unread).into_iter().zip(replies) {
-                let ((stream, page), strings) = (streams[index], reply.strings());
-                let (entries, []) = strings.as_chunks() else { return Err(unexpected()) };
-                for [id, _field, json] in entries {
-                    self.cursors[index] = Some(self.take_in(stream, id, json)?);
-                }
-                unread.extend((entries.len() == page).then_some(index));
-            }
+            unread = self.read_pages(streams, unread).await?;
         }
-        Ok(())
+        Ok(had_listings
+            || fleet.store.get().is_some()
+                && self.read_pages(streams, vec![Registry::LISTINGS]).await?.is_empty())
+    }
+
+    /// Reads the next page of some streams, and returns those that may have more.
+    async fn read_pages(
+        &mut self,
+        streams: &[(&dyn Stream, usize)],
+        indexes: Vec<usize>,
+    ) -> Result<Vec<usize>, FleetError> {
+        let (mut batch, mut unread) = (Batch::default(), Vec::new());
+        for &index in &indexes {
+            let (stream, page) = streams[index];
+            let start = self.cursors[index].map_or("-".into(), |id| format!("({id}"));
+            batch.add(&[&"XRANGE", &self.key(stream.name()), &start, &"+", &"COUNT", &page]);
+        }
+        for (index, reply) in indexes.into_iter().zip(self.connection.send(batch).await?) {
+            let ((stream, page), strings) = (streams[index], reply.strings());
+            let (entries, []) = strings.as_chunks() else { return Err(unexpected()) };
+            for [id, _field, json] in entries {
+                self.cursors[index] = Some(self.take_in(stream, id, json)?);
+            }
+            unread.extend((entries.len() == page).then_some(index));
+        }
+        Ok(unread)
     }
 
     /// Returns whether there may be more.

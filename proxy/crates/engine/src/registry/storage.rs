@@ -16,6 +16,9 @@ const FILES: [&str; 3] = ["deleted.jsonl", "revoked-groups.jsonl", "sandboxes.js
 pub(crate) type Places = [Option<StreamId>; 3];
 
 impl Registry {
+    /// The place of the listings among its [streams](Self::streams).
+    pub(crate) const LISTINGS: usize = 3;
+
     pub(crate) fn recall(&self, revocations: &Path) -> Result<(), RevocationError> {
         let [deletions, groups, listings] = files_beside(revocations);
         self.revocations.recall(revocations)?;
