@@ -34,8 +34,8 @@ pub(crate) fn report(world: &World, args: &Args) {
         Vec::from_iter((0..WORKERS).map(job).map(|job| job.caller(replica.at)))
     });
     let cores = Cores::share_out();
-    pin(std::process::id(), cores.last());
-    gateways.iter().for_each(|(_, [replica, _])| pin(replica.usage().0, cores.one()[0]));
+    Cores::pin(std::process::id(), cores.last());
+    gateways.iter().for_each(|(_, [replica, _])| Cores::pin(replica.usage().0, cores.one()[0]));
     std::thread::sleep(UNTIL_IDLE);
 
     let mut samples = ROWS.map(|_| Vec::new());
@@ -55,11 +55,4 @@ pub(crate) fn report(world: &World, args: &Args) {
         let ratios: Vec<_> = costs.iter().zip(&samples[0]).map(|(it, fixed)| it / fixed).collect();
         println!("| {name} | {} | {} |", spread(costs, ""), spread(&ratios, "×"));
     }
-}
-
-/// Moves all threads of a process to one core.
-fn pin(process: u32, core: usize) {
-    let mut taskset = std::process::Command::new("taskset");
-    taskset.args(["--all-tasks", "--cpu-list", "--pid", &core.to_string(), &process.to_string()]);
-    assert!(taskset.output().expect("taskset, from util-linux").status.success());
 }

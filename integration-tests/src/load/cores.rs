@@ -17,6 +17,19 @@ impl Cores {
         Self(cores)
     }
 
+    /// Moves all threads of a running process to one core.
+    pub fn pin(process: u32, core: usize) {
+        let mut one = CpuSet::new();
+        one.set(core);
+        for thread in
+            std::fs::read_dir(format!("/proc/{process}/task")).expect("its threads").flatten()
+        {
+            let id = thread.file_name().to_string_lossy().parse().expect("a thread's id");
+            // It may have ended since.
+            let _ = sched_setaffinity(rustix::process::Pid::from_raw(id), &one);
+        }
+    }
+
     /// The first, for a proxy.
     pub fn one(&self) -> &[usize] {
         &self.0[..1]

@@ -102,12 +102,12 @@ pub(crate) fn check_values(task: &str, params: &[Param], values: &KeyValues) -> 
             _ => unknown(params, name),
         });
     }
-    for Param { name, expression, pattern } in params {
+    for param @ Param { name, expression, .. } in params {
         let Some(value) = values.get(name) else {
             return Err(PolicyError::new(format!("task {task} needs the parameter `{name}`"))
                 .help(format!("give it a value that matches {expression}")));
         };
-        if !pattern.is_match(value) {
+        if !param.accepts(value) {
             return Err(format!("the parameter `{name}` must match {expression}").into());
         }
     }

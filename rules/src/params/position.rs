@@ -109,7 +109,9 @@ impl Reference<'_> {
     fn in_issuers_url(&self) -> Result<Position, String> {
         let fixed_end = host_of(self.after).rsplit('}').next().unwrap_or_default();
         match self.in_url() {
-            position if position == Position::Path || fixed_end.matches('.').count() >= 2 => {
+            position
+                if position == Position::Path || super::stand_in::names_a_domain(fixed_end) =>
+            {
                 Ok(position)
             }
             _ => Err("an issuer's host must end in a fixed domain".into()),

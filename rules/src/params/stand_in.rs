@@ -43,6 +43,11 @@ pub(crate) fn fixed_end(text: &str) -> &str {
     text.rsplit_once(END).map_or(text, |(_, end)| end)
 }
 
+/// Whether the part of a host that follows its last parameter leaves no value the choice of a domain.
+pub(crate) fn names_a_domain(fixed_end: &str) -> bool {
+    fixed_end.matches('.').count() >= 2
+}
+
 /// Text about a task with `params`, with `${name}` wherever a value will stand.
 pub fn with_param_names(text: &str) -> Cow<'_, str> {
     replaced(text, |name| format!("${{{}}}", name.replace(UNDERSCORE, "_")))

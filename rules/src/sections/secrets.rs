@@ -202,7 +202,7 @@ impl SecretSpec {
 
     /// The same, but only where the policy spells out the domain. Any other host may be a stranger's.
     pub fn may_cover_in_own_domain(&self, host: &Host) -> bool {
-        let has_domain = |hosts: String| stand_in::fixed_end(&hosts).matches('.').count() >= 2;
+        let has_domain = |hosts: String| stand_in::names_a_domain(stand_in::fixed_end(&hosts));
         self.covers_host(host) || self.open_hosts_for(host).any(has_domain)
     }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, bail, ensure};
 use lazaret_rules::{Policy, SecretSpec};
 use serde_json::Value;
 
-use crate::needs::{Need, Place};
+use crate::needs::{Need, Place, secrets_with_params};
 use crate::policy::PodPolicy;
 use crate::tree::{items, text};
 use crate::{Options, pod};
@@ -44,7 +44,7 @@ pub fn parse_secret(text: &str) -> Result<(String, SecretKeyRef), &'static str> 
 
 /// A secret that depends on a parameter has a value for each customer, so its own name says too little.
 pub(crate) fn check_names(policy: &Policy, options: &Options) -> anyhow::Result<()> {
-    for secret in policy.secrets().filter(|secret| secret.source().has_params()) {
+    for secret in secrets_with_params(policy) {
         ensure!(
             options.secrets.iter().all(|(name, _)| **name != **secret.name()),
             "--secret {} would give every customer the same key\n\

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::bail;
-use lazaret_rules::{SecretSpec, Source, values_may_give};
+use lazaret_rules::{Policy, SecretSpec, Source, values_may_give};
 
 use crate::policy::PodPolicy;
 use crate::sidecar;
@@ -87,14 +87,13 @@ impl PodPolicy {
 
     /// For a name that is none of this pod's places.
     fn is_another_customers(&self, name: &str) -> bool {
-        let sources =
-            self.files.policy.secrets().map(|it| it.source()).filter(|it| it.has_params());
+        let sources = secrets_with_params(&self.files.policy).map(SecretSpec::source);
         let mut places = sources.flat_map(|source| self.places_of(source).unwrap_or_default());
         places.any(|place| values_may_give(place.name(), name))
     }
 
     fn depends_on_values(&self, secret: &SecretSpec) -> bool {
-        self.files.policy.secrets().any(|it| it.name() == secret.name() && it.source().has_params())
+        secrets_with_params(&self.files.policy).any(|it| it.name() == secret.name())
     }
 
     fn places(&self) -> impl Iterator<Item = Place> {
@@ -108,6 +107,11 @@ impl PodPolicy {
             self.files.policy.upstream().proxy.iter().filter_map(|it| it.credentials.as_ref());
         secrets.map(|secret| secret.source()).chain(judges).chain(proxy)
     }
+}
+
+/// Those that have a value for each customer.
+pub(crate) fn secrets_with_params(policy: &Policy) -> impl Iterator<Item = &SecretSpec> {
+    policy.secrets().filter(|secret| secret.source().has_params()).map(|secret| &**secret)
 }
 
 impl Place {
