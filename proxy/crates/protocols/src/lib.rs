@@ -14,6 +14,9 @@ mod message;
 pub mod model;
 mod multipart;
 pub mod packages;
+pub mod postgres;
+pub mod sql;
+pub mod ssh;
 
 use std::borrow::Cow;
 

@@ -1,0 +1,84 @@
+//! The code in the strings of `DO` and `CREATE FUNCTION`, which is read by its words.
+
+use std::borrow::Cow;
+
+use super::lexer::{self, Text, Token};
+use super::{Kinds, Statements, pieces, words};
+
+const MAX_NESTING: usize = 4;
+/// The words after which a statement of PL/pgSQL can begin.
+const BEFORE_A_STATEMENT: [&str; 4] = ["begin", "else", "loop", "then"];
+/// So many of a statement's words tell its kind.
+const FIRST_WORDS: usize = 64;
+/// These count wherever they stand.
+const NESTED_KINDS: [&str; 7] = ["call", "create", "delete", "insert", "merge", "select", "update"];
+
+/// What the code that a statement runs or defines would do.
+pub(super) fn held_by(tokens: &[Token<'_>], nesting: usize) -> Statements {
+    let is_text = |token: &Token<'_>| matches!(token, Token::Text(_));
+    let pairs = || tokens.array_windows::<2>();
+    let is_block = pairs().any(|[a, b]| a.is("do") && (is_text(b) || b.is("language")));
+    let defines = |[a, b]: &[Token<'_>; 2]| {
+        a.is_any(&["create", "replace"]) && b.is_any(&["function", "procedure"])
+    };
+    if !is_block && !pairs().any(defines) {
+        return Statements::default();
+    }
+    let (mut found, mut depth) = (Statements::default(), 0_i32);
+    for [before, token] in pairs() {
+        depth += i32::from(*before == Token::Sign(b"(")) - i32::from(*before == Token::Sign(b")"));
+        let held = match token {
+            _ if before.is("language") && depth <= 0 => {
+                token.names_any(&["plpgsql", "sql"]).then(Statements::default)
+            }
+            Token::Text(text) if is_block || before.is("as") => body(*text, nesting),
+            _ => continue,
+        };
+        found =
+            found.or(held.unwrap_or(Statements { kinds: Kinds::DYNAMIC, ..Default::default() }));
+    }
+    Statements { commits: false, ..found }
+}
+
+/// `None` if there is no telling.
+fn body(text: Text<'_>, nesting: usize) -> Option<Statements> {
+    let text = match text {
+        Text::Verbatim(text) => Cow::from(text),
+        Text::Doubled(text) => undoubled(text).into(),
+        Text::Unknown => return None,
+    };
+    // It is read when it runs, with whatever settings hold then.
+    let lexed = lexer::lex(&text).ok().filter(|it| !it.depends_on_settings)?;
+    (nesting < MAX_NESTING).then_some(())?;
+    let mut found = Statements::default();
+    for piece in pieces(&lexed.tokens) {
+        found = found.or(words::anywhere(piece)).or(held_by(piece, nesting + 1));
+        for (index, token) in piece.iter().enumerate() {
+            let before = index.checked_sub(1).map(|index| &piece[index]);
+            let is_first = before.is_none_or(|it| it.is_any(&BEFORE_A_STATEMENT));
+            if is_first || token.is_any(&NESTED_KINDS) {
+                found =
+                    found.or(words::statement(&piece[index..piece.len().min(index + FIRST_WORDS)]));
+            }
+            if token.is("execute") && !before.is_some_and(precedes_static_execute) {
+                found.kinds |= Kinds::DYNAMIC;
+            }
+        }
+    }
+    Some(found)
+}
+
+/// Whether an `EXECUTE` after this token belongs to a trigger or a grant, and so runs no text.
+fn precedes_static_execute(token: &Token<'_>) -> bool {
+    token.is_any(&["grant", "revoke", "row", "statement"])
+        || matches!(token, Token::Sign(b")" | b","))
+}
+
+fn undoubled(text: &[u8]) -> Vec<u8> {
+    let mut is_second = true;
+    let is_kept = |byte: &u8| {
+        is_second ^= *byte == b'\'';
+        *byte != b'\'' || is_second
+    };
+    text.iter().copied().filter(is_kept).collect()
+}

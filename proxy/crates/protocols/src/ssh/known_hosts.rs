@@ -1,0 +1,174 @@
+//! OpenSSH's `known_hosts` files.
+
+use aws_lc_rs::hmac;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::public_key::{Certificate, key_line};
+use super::wire::Fields;
+use crate::{Result, Unreadable};
+
+const USUAL_PORT: u16 = 22;
+
+/// The hosts' keys that some such files hold.
+#[derive(Debug, Default)]
+pub struct KnownHosts(Vec<Entry>);
+
+#[derive(Debug)]
+struct Entry {
+    marker: Marker,
+    hosts: String,
+    key: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Marker {
+    None,
+    Authority,
+    Revoked,
+}
+
+impl KnownHosts {
+    /// Adds the lines of one file. A damaged line is an error, since it may have revoked a key.
+    pub fn add(&mut self, text: &str) -> Result<()> {
+        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+            if !line.is_empty() && !line.starts_with('#') {
+                let damaged = || Unreadable::new(format!("line {number} is not HOSTS KEYTYPE KEY"));
+                self.0.push(Entry::read(line).ok_or_else(damaged)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a key, or a certificate at this many seconds since 1970, is the host's.
+    pub fn vouches_for(&self, (host, port): (&str, u16), shown: &[u8], now: u64) -> bool {
+        let name = name_of(host, port);
+        let has = |marker, key: &[u8]| {
+            self.0.iter().any(|it| it.marker == marker && it.key == key && it.is_for(&name))
+        };
+        let Ok(Certificate { key, authority, names, valid }) = Certificate::read(shown) else {
+            return has(Marker::None, shown) && !has(Marker::Revoked, shown);
+        };
+        let is_certified = has(Marker::Authority, authority)
+            && valid.contains(&now)
+            && names.iter().any(|name| name.eq_ignore_ascii_case(host.as_bytes()));
+        (is_certified || has(Marker::None, &key))
+            && !has(Marker::Revoked, &key)
+            && !has(Marker::Revoked, authority)
+    }
+
+    /// The hosts that the files, or the certificate itself, spell out for a key.
+    pub fn names_for(&self, shown: &[u8]) -> Vec<String> {
+        let certified = Certificate::read(shown).map(|it| it.names).unwrap_or_default();
+        let listed = self.0.iter().filter(|it| it.key == shown).flat_map(|it| it.hosts.split(','));
+        let listed = listed
+            .map(|name| name.strip_prefix('[').and_then(|it| it.split(']').next()).unwrap_or(name));
+        certified
+            .into_iter()
+            .filter_map(|name| str::from_utf8(name).ok())
+            .chain(listed)
+            .map(Into::into)
+            .collect()
+    }
+
+    /// The lines that are about a host, each naming it alone.
+    pub fn lines_for(&self, host: &str, port: u16) -> impl Iterator<Item = String> {
+        let name = name_of(host, port);
+        self.0.iter().filter_map(move |it| it.is_for(&name).then(|| it.line(&name)))
+    }
+
+    /// All its lines, without their comments.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|it| it.line(&it.hosts))
+    }
+}
+
+impl Entry {
+    fn read(line: &str) -> Option<Self> {
+        let mut words = line.split_whitespace().peekable();
+        let marker = match words.next_if(|word| word.starts_with('@')) {
+            None => Marker::None,
+            Some("@cert-authority") => Marker::Authority,
+            Some("@revoked") => Marker::Revoked,
+            Some(_) => return None,
+        };
+        let (hosts, algorithm) = (words.next()?.to_owned(), words.next()?);
+        let key = BASE64_STANDARD.decode(words.next()?).ok()?;
+        (Fields(&key).string().ok()? == algorithm.as_bytes()).then_some(Self { marker, hosts, key })
+    }
+
+    fn line(&self, hosts: &str) -> String {
+        let marker = match self.marker {
+            Marker::None => "",
+            Marker::Authority => "@cert-authority ",
+            Marker::Revoked => "@revoked ",
+        };
+        format!("{marker}{hosts} {}\n", key_line(&self.key))
+    }
+
+    fn is_for(&self, name: &str) -> bool {
+        if let Some((salt, hash)) = self.hosts.strip_prefix("|1|").and_then(|it| it.split_once('|'))
+        {
+            let salt = BASE64_STANDARD.decode(salt).unwrap_or_default();
+            let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt);
+            return BASE64_STANDARD.encode(hmac::sign(&key, name.as_bytes())) == hash;
+        }
+        let fits = |pattern: &str| matches(pattern.as_bytes(), name.as_bytes());
+        let patterns = || self.hosts.split(',');
+        patterns().any(fits) && !patterns().filter_map(|it| it.strip_prefix('!')).any(fits)
+    }
+}
+
+fn name_of(host: &str, port: u16) -> String {
+    let host = host.trim_matches(['[', ']']);
+    if port == USUAL_PORT { host.into() } else { format!("[{host}]:{port}") }
+}
+
+/// With `*` and `?`, in any letter case.
+fn matches(pattern: &[u8], name: &[u8]) -> bool {
+    // For each length, whether the pattern so far matches that much of the name.
+    let mut reached = vec![false; name.len() + 1];
+    reached[0] = true;
+    for sign in pattern {
+        if *sign == b'*' {
+            (1..=name.len()).for_each(|end| reached[end] |= reached[end - 1]);
+            continue;
+        }
+        for (at, byte) in name.iter().enumerate().rev() {
+            reached[at + 1] = reached[at] && (*sign == b'?' || sign.eq_ignore_ascii_case(byte));
+        }
+        reached[0] = false;
+    }
+    reached[name.len()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ssh::wire::strings;
+
+    #[test]
+    fn key_counts_only_for_the_hosts_and_the_port_of_its_line() {
+        let [key, revoked] = [1, 2].map(|byte| strings(&[b"ssh-ed25519", &[byte; 32]]));
+        let (line, revoked_line, mut known) =
+            (key_line(&key), key_line(&revoked), KnownHosts::default());
+        let text = format!(
+            "# a comment\r\n\r\n A.example,[b.example]:2222,*.c?.example,!no.c1.example\t{line} me\r\n\
+             a.example {revoked_line}\n@revoked * {revoked_line}"
+        );
+        known.add(&text).unwrap();
+        for (host, port, is_known) in [
+            ("a.example", 22, true),
+            ("a.example", 2222, false),
+            ("b.example", 2222, true),
+            ("b.example", 22, false),
+            ("x.y.c1.example", 22, true),
+            ("no.c1.example", 22, false),
+        ] {
+            assert_eq!(known.vouches_for((host, port), &key, 0), is_known, "{host}:{port}");
+        }
+        assert!(!known.vouches_for(("a.example", 22), &revoked, 0));
+        assert!(
+            known.add("\na.example ssh-ed25519 AAAA").unwrap_err().to_string().contains("line 2")
+        );
+    }
+}
