@@ -2,6 +2,7 @@
 
 mod authority;
 mod bundle;
+mod client;
 mod error;
 mod leaves;
 mod nss;
@@ -12,6 +13,7 @@ mod server;
 
 pub use authority::{Authority, scopes_of};
 pub use bundle::{anchor_of, certificates, system_roots_pem, with_system_roots};
+pub use client::ClientCertificate;
 pub use error::CaError;
 pub use nss::nss_database;
 pub use provider::{client_config, server_config};

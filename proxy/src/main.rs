@@ -55,6 +55,7 @@ enum Command {
     Run(commands::run::Args),
     Serve(Box<commands::serve::Args>),
     Env(commands::env::Args),
+    Connect(commands::connect::Args),
     Check(commands::check::Args),
     Explain(commands::explain::Args),
     Init(commands::init::Args),
@@ -79,6 +80,14 @@ fn main() -> ExitCode {
 
     let is_run = std::env::args_os().nth(1).is_some_and(|word| word == "run" || word == "agent");
     let failure = ExitCode::from(if is_run { RUN_FAILED } else { FAILED });
+    let failed = |error| {
+        report::error(&error);
+        failure
+    };
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    if arguments.first().is_some_and(|first| first == commands::git_signer::FIRST_ARGUMENT) {
+        return commands::git_signer::main(&arguments).unwrap_or_else(failed);
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(usage) => {
@@ -91,8 +100,7 @@ fn main() -> ExitCode {
     if !matches!(cli.command, Command::Demo(_))
         && let Err(error) = hardening::guard_process()
     {
-        report::error(&error);
-        return failure;
+        return failed(error);
     }
     let outcome = match cli.command {
         #[cfg(target_os = "linux")]
@@ -110,6 +118,7 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run::main(args),
         Command::Serve(args) => commands::serve::main(*args),
         Command::Env(args) => commands::env::main(args),
+        Command::Connect(args) => commands::connect::main(args),
         Command::Check(args) => commands::check::main(args),
         Command::Explain(args) => commands::explain::main(args),
         Command::Init(args) => commands::init::main(args),
@@ -127,8 +136,5 @@ fn main() -> ExitCode {
         Command::Ca(args) => commands::ca::main(args),
         Command::Completions(args) => commands::completions::main(args),
     };
-    outcome.unwrap_or_else(|error| {
-        report::error(&error);
-        failure
-    })
+    outcome.unwrap_or_else(failed)
 }

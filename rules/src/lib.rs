@@ -79,10 +79,10 @@ pub use sections::source::{
     Exec, GitHubApp, GoogleAccount, OAuthClient, Source, VaultLogin, VaultServer, split_words,
 };
 pub use sections::upstream::Upstream;
-pub use task::{Allowed, OpaqueTunnel, Probe, Route, Task, Tunnel};
+pub use task::{Allowed, AllowedLogin, OpaqueTunnel, Probe, Route, Task, Tunnel};
 pub use text::{NotText, decode_text, is_quote, printable};
 pub use tool::{AdmittedCommand, Command, CommandRefusal, Tool};
-pub use traffic::{Content, Destination, Host, Request, Scheme, Summary, is_metadata};
+pub use traffic::{Content, Destination, Host, Login, Request, Scheme, Summary, is_metadata};
 pub use units::{Money, Rate, parse_duration, parse_size};
 pub use widening::widening;
 pub use yaml::amend;

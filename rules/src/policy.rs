@@ -185,6 +185,11 @@ impl Policy {
         self.document.idle_timeout
     }
 
+    /// The files with the keys of SSH hosts.
+    pub fn known_hosts(&self) -> &[PathBuf] {
+        &self.document.known_hosts
+    }
+
     /// The file's `tests`.
     pub fn tests(&self) -> &[Expectation] {
         &self.document.tests
@@ -197,7 +202,8 @@ impl Policy {
 
     /// The files that a sandbox must not change: the policy, its roots and its sources' programs.
     pub fn referenced_files(&self) -> Vec<PathBuf> {
-        let own = self.paths.iter().chain(&self.upstream().ca_files).cloned();
+        let own =
+            self.paths.iter().chain(&self.upstream().ca_files).chain(self.known_hosts()).cloned();
         own.chain(self.sources().flat_map(Source::programs)).collect()
     }
 

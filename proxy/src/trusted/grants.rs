@@ -37,6 +37,10 @@ pub(crate) fn describe(policy: &Policy) -> anyhow::Result<String> {
         page.rows("issuer", policy.admin().oidc.iter().map(|oidc| &oidc.issuer));
     }
     describe_upstream(&mut page, policy.upstream());
+    if !policy.known_hosts().is_empty() {
+        page.heading("SSH hosts' keys");
+        page.rows("trusts", policy.known_hosts().iter().map(|path| path.display()));
+    }
     for judge in policy.judges() {
         page.heading(format_args!("judge {}", judge.name));
         page.rows("at", [format!("{}, which sees the requests that name it", judge.server())]);
@@ -131,7 +135,9 @@ fn describe_upstream(page: &mut Page, upstream: &Upstream) {
 fn describe_secret(page: &mut Page, secret: &SecretSpec) {
     page.heading(format_args!("secret {}", secret.name()));
     page.rows("from", [secret.source()]);
-    page.row("sent to", secret.to());
+    page.row(if secret.is_private_key() { "used at" } else { "sent to" }, secret.to());
+    page.rows("shown as", secret.is_client_certificate().then_some("a client certificate"));
+    page.rows("signs", secret.signs_commits().then_some("git commits"));
     page.row("put in", secret.places());
     page.rows("added as", secret.injection());
     page.rows("captures", secret.capture());

@@ -13,7 +13,7 @@ impl Value {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let (scheme, rest) = match text.split_once("://") {
-            Some((scheme, rest)) => (Scheme::parse(scheme).filter(|s| !s.is_opaque())?, rest),
+            Some((scheme, rest)) => (Scheme::parse(scheme).filter(|s| s.is_http())?, rest),
             // A misplaced key would pass for a host of one label.
             None if text.contains(['.', ':']) || text == "localhost" => (Scheme::Https, text),
             None => return None,

@@ -13,6 +13,8 @@ pub(super) enum Position {
     Labels,
     /// All of a host's name.
     Host,
+    /// Part of the user's name in a URL.
+    User,
     /// Part of a path, a glob, a source or a string.
     Path,
     /// A part of a preset's argument, which the preset checks.
@@ -71,6 +73,7 @@ impl Reference<'_> {
                 value.split('/').any(|segment| segment.trim_matches('.').is_empty()),
                 "it has a segment that is empty, or only dots",
             ),
+            (position == Position::User && value.contains('/'), "a user's name has no `/`"),
             (is_host && value.contains('/'), "a host has no `/`"),
             (is_host && value.split('.').any(str::is_empty), "it has an empty label"),
             (
@@ -100,6 +103,7 @@ impl Reference<'_> {
         let start = after_scheme(self.before);
         match (start, host_of(self.after)) {
             _ if start.contains('/') => Position::Path,
+            (_, end) if end.contains('@') => Position::User,
             ("", "") => Position::Host,
             _ => Position::Labels,
         }
@@ -145,10 +149,12 @@ pub(super) fn names_an_address(rule: &str) -> bool {
     host.is_ok_and(|host| host.name().is_none_or(|name| name == "localhost"))
 }
 
-/// The start of a rule or a URL, without its methods and its scheme.
+/// The start of a rule or a URL, without its methods, its scheme and its user.
 fn after_scheme(text: &str) -> &str {
     let url = text.rsplit(char::is_whitespace).next().unwrap_or_default();
-    url.split_once("://").map_or(url, |(_, rest)| rest)
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let authority = rest.split('/').next().unwrap_or_default();
+    &rest[authority.rfind('@').map_or(0, |at| at + 1)..]
 }
 
 fn host_of(text: &str) -> &str {

@@ -1,6 +1,6 @@
 //! How two rules relate. `true` from a `covers` is certain, and so is `false` from `may_overlap`.
 
-use super::{HostPattern, PathPattern, Rule, RuleSet};
+use super::{HostPattern, LoginPattern, PathPattern, Rule, RuleSet};
 use crate::params::stand_in;
 use crate::traffic::Methods;
 
@@ -42,6 +42,15 @@ impl RuleSet {
         })
     }
 
+    /// A rule with no `sql` for the same login.
+    pub(crate) fn making_sql_moot<'a>(&'a self, rule: &'a Rule) -> Option<&'a Rule> {
+        rule.statements()?;
+        let is_plain = |own: &&Rule| own.statements().is_none() && own.covers_content(rule);
+        self.wider_than(rule)
+            .filter(is_plain)
+            .find(|own| (own.scheme, own.port) == (rule.scheme, rule.port))
+    }
+
     fn wider_than<'a>(&'a self, rule: &'a Rule) -> impl Iterator<Item = &'a Rule> {
         self.above_rule(rule).filter(|own| match (&own.path, &rule.path) {
             (Some(own), Some(theirs)) => own.covers(theirs),
@@ -57,6 +66,7 @@ impl Rule {
         let methods = if is_handshake { self.methods | Methods::GET } else { self.methods };
         let paths = self.path.as_ref().zip(other.path.as_ref());
         self.may_reach(other)
+            && !self.login().zip(other.login()).is_some_and(|(own, theirs)| own.excludes(theirs))
             && methods.intersects(other.methods)
             && !paths.is_some_and(|(own, theirs)| PathPattern::part_ways(own, theirs))
     }
@@ -79,7 +89,10 @@ impl Rule {
     }
 
     fn covers_content(&self, other: &Self) -> bool {
+        let covers_login =
+            |own: &LoginPattern| other.login().is_some_and(|it| own.covers(it, self.is_deny));
         self.content().is_none_or(|own| other.content().is_some_and(|theirs| own.covers(theirs)))
+            && self.login().is_none_or(covers_login)
     }
 }
 

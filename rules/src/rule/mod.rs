@@ -8,6 +8,7 @@ pub(crate) mod content;
 mod doubts;
 pub(crate) mod glob;
 mod hosts;
+pub(crate) mod login;
 mod narrowest;
 mod parse;
 mod path;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 use content::ContentPattern;
 pub(crate) use hosts::HostPattern;
+use login::LoginPattern;
 pub use narrowest::{exact_rule, narrowest_rule};
 pub(crate) use parse::{ParsedRule, Role, parse_methods};
 use path::PathPattern;
@@ -30,6 +32,7 @@ pub use template::PathTemplate;
 use crate::traffic::{Content, Facts, Methods};
 use crate::{Host, JudgeSpec, Origin, PackageFilter, Rate, Scheme};
 use lazaret_protocols::model::Api;
+use lazaret_protocols::sql::Kinds;
 
 /// An entry of `allow`, `deny` or a secret's `to`. It prints as its text.
 #[derive(Debug)]
@@ -45,6 +48,8 @@ pub struct Rule {
     path: Option<PathPattern>,
     query: Option<QueryPattern>,
     content: Option<Box<ContentPattern>>,
+    /// Set for `postgres` and `ssh`.
+    login: Option<Box<LoginPattern>>,
     conditions: Conditions,
     /// Only for a `deny`: its origin never takes `%2F` for a slash.
     keeps_escaped_slashes: bool,
@@ -77,6 +82,7 @@ impl Rule {
             path: None,
             query: None,
             content: None,
+            login: None,
             conditions: Conditions::default(),
             keeps_escaped_slashes: false,
             is_deny: false,
@@ -190,12 +196,35 @@ impl Rule {
         self.scheme.is_some_and(Scheme::is_opaque)
     }
 
+    pub(crate) fn is_http(&self) -> bool {
+        self.scheme.is_none_or(Scheme::is_http)
+    }
+
+    pub(crate) fn is_ssh(&self) -> bool {
+        self.scheme == Some(Scheme::Ssh)
+    }
+
+    pub(crate) fn login(&self) -> Option<&LoginPattern> {
+        self.login.as_deref()
+    }
+
+    /// The kinds that its `sql` lists, if it has that.
+    pub(crate) fn statements(&self) -> Option<Kinds> {
+        self.login()?.statements
+    }
+
+    /// The kinds of statement that it matches.
+    pub(crate) fn kinds(&self) -> Kinds {
+        self.login().map_or(Kinds::NONE, LoginPattern::kinds)
+    }
+
     /// Whether the rule can only be held against a request that Lazaret reads.
     pub(crate) fn looks_inside(&self) -> bool {
         self.methods != Methods::ALL
             || self.path.is_some()
             || self.query.is_some()
             || self.content.is_some()
+            || self.login().is_some_and(|login| !login.is_open())
     }
 
     /// Whether this `allow` also holds back the requests that it matches.

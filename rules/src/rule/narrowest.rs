@@ -16,7 +16,7 @@ pub fn narrowest_rule(
     path: Option<&str>,
 ) -> String {
     let Destination { scheme, host, port } = destination;
-    let is_read = !scheme.is_opaque();
+    let is_read = scheme.is_http();
     let method = method.filter(|name| is_read && Methods::ALL.names().any(|known| known == *name));
     let path = path.filter(|_| is_read).and_then(exact_pattern).unwrap_or_default();
     // Without its port, `10.0.0.1/8` would be an address range.

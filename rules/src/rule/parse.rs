@@ -6,9 +6,10 @@ use ipnet::IpNet;
 
 use super::content::ContentPattern;
 use super::doubts::Written;
-use super::{Conditions, HostPattern, PathPattern, QueryPattern, Rule};
+use super::{Conditions, HostPattern, LoginPattern, PathPattern, QueryPattern, Rule};
 use crate::error::{PolicyError, Result};
 use crate::text::{is_quote, without_invisibles};
+use crate::traffic::login::escaped;
 use crate::traffic::{Methods, address, split_port};
 use crate::{Host, Origin, Scheme};
 
@@ -29,8 +30,9 @@ pub(crate) struct ParsedRule {
     pub(crate) methods: Option<Methods>,
     pub(crate) query: Option<QueryPattern>,
     pub(crate) content: Option<Box<ContentPattern>>,
+    pub(crate) login: Option<Box<LoginPattern>>,
     pub(crate) conditions: Conditions,
-    scheme: Option<Scheme>,
+    pub(crate) scheme: Option<Scheme>,
     host: HostPattern,
     port: Option<u16>,
     path: Option<PathPattern>,
@@ -51,6 +53,12 @@ impl ParsedRule {
             text.trim().strip_prefix(is_quote).and_then(|text| text.strip_suffix(is_quote));
         let (methods, url) = split_methods(quoted.unwrap_or(&text).trim())?;
         let (scheme, rest) = split_scheme(url)?;
+        let (login, rest) = match scheme.filter(|scheme| scheme.has_logins()) {
+            Some(scheme) => {
+                LoginPattern::split(scheme, rest).map(|(it, rest)| (Some(it.into()), rest))?
+            }
+            None => (None, rest),
+        };
         let (host, port, path) = match split_range(rest)? {
             Some(parts) => parts,
             None => split_host(rest)?,
@@ -60,6 +68,7 @@ impl ParsedRule {
             methods,
             query: None,
             content: None,
+            login,
             conditions: Conditions::default(),
             scheme,
             host,
@@ -93,7 +102,7 @@ impl ParsedRule {
                 (Some(scheme), self.port.or(scheme.default_port()))
             }
         };
-        let Self { host, path, query, content, conditions, .. } = self;
+        let Self { host, path, query, content, login, conditions, .. } = self;
         let methods = self.methods.unwrap_or(Methods::ALL);
         Ok(Rule {
             origin: origin.clone(),
@@ -106,6 +115,7 @@ impl ParsedRule {
             path,
             query,
             content,
+            login,
             conditions,
             keeps_escaped_slashes: false,
             is_deny: role == Role::Deny,
@@ -116,6 +126,7 @@ impl ParsedRule {
     fn check(&self, role: Role) -> Result<()> {
         let fail = |message: &str, help: &str| Err(PolicyError::new(message).help(help));
         let looks_inside = self.methods.is_some() || self.path.is_some() || self.query.is_some();
+        self.check_login(role, looks_inside)?;
         if self.scheme.is_some_and(Scheme::is_opaque) && looks_inside {
             return fail(
                 "a tls or tcp rule cannot have methods, a path or a query",
@@ -131,7 +142,7 @@ impl ParsedRule {
             );
         }
         let is_reviewed = self.conditions.judge.is_some() || self.conditions.asks;
-        if self.scheme.is_some_and(Scheme::is_opaque) && is_reviewed {
+        if self.scheme.is_some_and(Scheme::is_opaque) && self.login.is_none() && is_reviewed {
             return fail(
                 "a tls or tcp rule cannot have `judge` or `ask`",
                 "Lazaret does not read that traffic, so there would be no request to show",
@@ -159,11 +170,46 @@ impl ParsedRule {
             (HostPattern::Any, _) if role == Role::Recipient => {
                 fail("a secret cannot go to every host", "name the hosts that may see it")
             }
-            (_, Some(scheme)) if role == Role::Recipient && scheme != Scheme::Https => {
-                fail(&format!("a secret is never sent over {scheme}"), "`to` takes https only")
+            (_, Some(scheme))
+                if role == Role::Recipient && scheme != Scheme::Https && self.login.is_none() =>
+            {
+                fail(
+                    &format!("a secret is never sent over {scheme}"),
+                    "`to` takes https, postgres and ssh",
+                )
             }
             (host, Some(Scheme::Tcp)) if self.port.is_none() => {
                 fail("a tcp rule needs a port", &format!("for example tcp://{host}:22"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_login(&self, role: Role, looks_inside: bool) -> Result<()> {
+        let (Some(login), Some(scheme)) = (&self.login, self.scheme) else { return Ok(()) };
+        let Conditions { judge, api, packages, .. } = &self.conditions;
+        let host = &self.host;
+        if looks_inside
+            || self.content.is_some()
+            || judge.is_some()
+            || api.is_some()
+            || packages.is_some()
+        {
+            return Err(PolicyError::new(format!(
+                "a rule for {scheme} has none of HTTP's keys, and no judge"
+            ))
+            .help("it can have `rate`, `ask`, and for postgres `sql`"));
+        }
+        match (scheme, role) {
+            (Scheme::Postgres, Role::Allow | Role::Recipient)
+                if login.user.is_none() || login.database.is_none() =>
+            {
+                Err(PolicyError::new("a postgres rule names a user and a database")
+                    .help(format!("write postgres://USER@{host}/DATABASE")))
+            }
+            (Scheme::Ssh, Role::Recipient) if login.user.is_none() => {
+                Err(PolicyError::new("an SSH key is for one user")
+                    .help(format!("write ssh://USER@{host}")))
             }
             _ => Ok(()),
         }
@@ -182,6 +228,10 @@ impl ParsedRule {
         if let Some(scheme) = self.scheme.filter(|s| !has_defaults || *s != Scheme::Https) {
             put(format_args!("{scheme}://"));
         }
+        let login = self.login.as_deref();
+        if let Some(user) = login.and_then(|login| login.user.as_deref()) {
+            put(format_args!("{}@", escaped(user)));
+        }
         put(format_args!("{}", self.host));
         // Without its port, `10.0.0.0:443/8` would be a range.
         let could_be_range = matches!(&self.host, HostPattern::Exact(host) if host.ip().is_some())
@@ -192,6 +242,12 @@ impl ParsedRule {
         }
         if let Some(path) = &self.path {
             put(format_args!("{path}"));
+        }
+        if let Some(database) = login.and_then(|login| login.database.as_deref()) {
+            put(format_args!("/{}", escaped(database)));
+        }
+        if let Some(kinds) = login.and_then(|login| login.statements) {
+            put(format_args!(" sql {kinds:?}"));
         }
         if let Some(query) = &self.query {
             put(format_args!("{query}"));
@@ -281,7 +337,6 @@ fn split_scheme(url: &str) -> Result<(Option<Scheme>, &str)> {
         (Some(scheme), _) => Ok((Some(scheme), rest)),
         (None, "wss") => Err(unknown().help(format!("write `WS {rest}`"))),
         (None, "ws") => Err(unknown().help(format!("write `WS http://{rest}`"))),
-        (None, "ssh") => Err(unknown().help("write tcp://host:22")),
         (None, _) => Err(unknown()),
     }
 }

@@ -8,8 +8,8 @@ use ipnet::IpNet;
 
 use super::path::segments;
 use super::{HostPattern, Rule};
-use crate::Host;
 use crate::traffic::{Facts, Methods};
+use crate::{Host, Login};
 
 /// Segments past this depth are compared rule by rule.
 const MAX_INDEXED_SEGMENTS: usize = 8;
@@ -115,8 +115,20 @@ impl RuleSet {
 
     /// The rules that cover all of `host`'s traffic on their scheme and port.
     pub(crate) fn wholesale(&self, host: &Host) -> impl Iterator<Item = &Arc<Rule>> {
-        let unrooted = self.buckets(host).flat_map(|bucket| self.numbered(&bucket.paths.rules));
-        unrooted.filter(|rule| !rule.looks_inside())
+        self.unrooted(host).filter(|rule| !rule.looks_inside())
+    }
+
+    /// The rules that match a login.
+    pub(crate) fn for_login(&self, login: &Login) -> impl Iterator<Item = &Arc<Rule>> {
+        let to = &login.destination;
+        self.unrooted(&to.host).filter(|rule| {
+            rule.serves(to.scheme, to.port) && rule.login().is_some_and(|it| it.matches(login))
+        })
+    }
+
+    /// The rules for `host` whose path has no fixed start.
+    pub(crate) fn unrooted(&self, host: &Host) -> impl Iterator<Item = &Arc<Rule>> {
+        self.buckets(host).flat_map(|bucket| self.numbered(&bucket.paths.rules))
     }
 
     /// The rules for `host` that could match the request's path, in the order given.

@@ -22,7 +22,7 @@ const TEST: Section = Section {
         Key::optional("tool", Shape::Text, "It is the tool that makes the request or command."),
         Key::optional("request", Shape::Text, "It is a method and a URL."),
         Key::optional("headers", Shape::Named(&Shape::Scalar), "The request's headers."),
-        Key::optional("body", Shape::Text, "The request's body."),
+        Key::optional("body", Shape::Text, "The request's body, or the SQL for a postgres URL."),
         Key::optional("push", Shape::Text, "In place of a body, a git push: main, +main or :main."),
         Key::optional("command", commands::WORDS, "A command line, in place of a request."),
         Key::required("expect", Shape::OneOf(&["allow", "deny"]), "It is allow or deny."),

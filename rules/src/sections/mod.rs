@@ -33,6 +33,7 @@ pub(crate) mod secrets;
 pub(crate) mod shared_limits;
 pub(crate) mod signing;
 pub(crate) mod source;
+mod sql;
 pub(crate) mod tasks;
 pub(crate) mod templates;
 mod tools;
@@ -86,6 +87,7 @@ pub(crate) struct Document {
     pub(crate) tests: Vec<Expectation>,
     pub(crate) upstream: Arc<Upstream>,
     pub(crate) idle_timeout: Duration,
+    pub(crate) known_hosts: Vec<PathBuf>,
 }
 
 /// The task that `run` chose, and what its flags add.
@@ -171,7 +173,19 @@ pub(crate) fn read(root: &Node, run: Option<Run<'_>>, reader: &mut Reader) -> Re
     let admin = fields.read("admin", |node| admin::read(node, &tasks, reader))?.unwrap_or_default();
     run.map(|run| run.fill_params(&mut tasks, reader)).transpose()?;
     let idle_timeout = upstream::read_idle_timeout(fields.get("upstream"))?;
-    Ok(Document { secrets, presets, tasks, judges, clients, admin, tests, upstream, idle_timeout })
+    let known_hosts = upstream::read_known_hosts(fields.get("upstream"), &secrets, reader)?;
+    Ok(Document {
+        known_hosts,
+        secrets,
+        presets,
+        tasks,
+        judges,
+        clients,
+        admin,
+        tests,
+        upstream,
+        idle_timeout,
+    })
 }
 
 fn check_version(version: &str) -> Result<()> {

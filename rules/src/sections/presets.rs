@@ -131,7 +131,7 @@ fn read_preset(
     let mut grants = Grants::read(fields, secrets, reader)?;
     if let Some(api) = fields.read("api", content::read_api)? {
         let rules = grants.allow.iter_mut().filter_map(Arc::get_mut);
-        rules.filter(|rule| !rule.is_opaque()).for_each(|rule| rule.default_api(api));
+        rules.filter(|rule| rule.is_http()).for_each(|rule| rule.default_api(api));
     }
     Ok(Grants { git_hosts, env, withheld, ..grants })
 }

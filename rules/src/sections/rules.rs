@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Reader, content, judges, limits};
-use crate::Rule;
+use super::{Reader, content, judges, limits, sql};
 use crate::error::Result;
 use crate::rule::{Conditions, ParsedRule, QueryPattern, Role, parse_methods};
 use crate::traffic::Methods;
 use crate::yaml::{Fields, Key, Node, Section, Shape};
+use crate::{Rule, Scheme};
 
 pub(super) const SHAPE: Shape = Shape::List(&Shape::Either(&[Shape::Text, Shape::Section(&RULE)]));
 
@@ -24,6 +24,7 @@ const RULE: Section = Section {
         Key::optional("query", Shape::Named(&Shape::Scalar), "Parameter names, each with a glob."),
         content::MCP,
         content::GRAPHQL,
+        sql::SQL,
         content::WHEN,
         content::API,
         content::PACKAGES,
@@ -81,6 +82,15 @@ fn read_map(fields: &Fields<'_>, role: Role, reader: &mut Reader) -> Result<Pars
     }
     draft.query = fields.read("query", |node| read_query(node, role))?;
     draft.content = content::read(fields, role, reader)?;
+    if let Some(node) = fields.get("sql") {
+        let is_postgres = draft.scheme == Some(Scheme::Postgres);
+        let misplaced = || {
+            node.error("only a postgres rule can have `sql`")
+                .help("write postgres://USER@HOST/DATABASE")
+        };
+        draft.login.as_mut().filter(|_| is_postgres).ok_or_else(misplaced)?.statements =
+            Some(sql::read(node, role)?);
+    }
     let mut conditions =
         ["rate", "judge", "ask", "api", "packages"].into_iter().filter(|_| role != Role::Allow);
     if let Some((key, node)) = conditions.find_map(|key| Some((key, fields.get(key)?))) {

@@ -10,7 +10,7 @@ use crate::params::stand_in;
 use crate::rule::{Role, RuleSet};
 use crate::yaml::{Fields, Key, Node, Section, Shape};
 use crate::{
-    Capture, Destination, Host, Injection, Origin, Place, Request, Rule, Signing, Source,
+    Capture, Destination, Host, Injection, Login, Origin, Place, Request, Rule, Signing, Source,
     parse_duration,
 };
 
@@ -53,6 +53,16 @@ const SECRET: Section = Section {
             capture::SHAPE,
             "An endpoint whose tokens become the value, and reach the sandbox as the placeholder.",
         ),
+        Key::optional(
+            "client_certificate",
+            Shape::Boolean,
+            "Whether it is a certificate with its key, in PEM, for Lazaret to show in TLS.",
+        ),
+        Key::optional(
+            "sign_commits",
+            Shape::Boolean,
+            "Whether this SSH key also signs git commits.",
+        ),
         Key::optional("optional", Shape::Boolean, "Whether the source may be unset."),
     ],
 };
@@ -78,6 +88,8 @@ pub struct SecretSpec {
     injection: Option<Injection>,
     capture: Option<Capture>,
     optional: bool,
+    is_client_certificate: bool,
+    signs_commits: bool,
 }
 
 impl SecretSpec {
@@ -117,6 +129,8 @@ impl SecretSpec {
             injection: None,
             capture: None,
             optional: false,
+            is_client_certificate: false,
+            signs_commits: false,
         }
     }
 
@@ -185,6 +199,31 @@ impl SecretSpec {
         self.optional
     }
 
+    /// Whether it is a certificate with its key, which is shown in TLS and put in no request.
+    pub fn is_client_certificate(&self) -> bool {
+        self.is_client_certificate
+    }
+
+    /// Whether it is an SSH key, which signs and is put in no request.
+    pub fn is_ssh_key(&self) -> bool {
+        self.signs_commits || self.to().first().is_some_and(|rule| rule.is_ssh())
+    }
+
+    /// Whether it is one of those two, for which a sandbox gets no placeholder.
+    pub fn is_private_key(&self) -> bool {
+        self.is_client_certificate || self.is_ssh_key()
+    }
+
+    /// Whether it also signs git commits.
+    pub fn signs_commits(&self) -> bool {
+        self.signs_commits
+    }
+
+    /// Whether it may be used for this login.
+    pub fn covers_login(&self, login: &Login) -> bool {
+        self.to.for_login(login).next().is_some()
+    }
+
     /// Whether this request may carry the real value: it is HTTPS, and inside `to`.
     pub fn covers(&self, request: &Request) -> bool {
         self.to.admits(request.facts())
@@ -245,13 +284,15 @@ fn read_secret(key: &Node, fields: &Fields<'_>, reader: &mut Reader) -> Result<S
     let others = |node: &Node| node.choice(&[("deny", false), ("allow", true)]);
     let places = |node| each_of_some(node, "in", |node| node.parse(Place::parse));
     let field = fields.read("field", |node| node.parse(source::parse_field))?;
+    let signs_commits = fields.is_on("sign_commits")?;
     let mut secret = SecretSpec {
         name: key.parse(env::variable_name)?.into(),
         origin: key.origin().clone(),
         source: Source::read(fields.require("from")?, reader)?.with_field(field),
-        to: RuleSet::granting(each_of_some(fields.require("to")?, "to", |node| {
-            rules::read(node, Role::Recipient, reader)
-        })?),
+        to: RuleSet::granting(match fields.require("to")? {
+            node if signs_commits && node.items()?.is_empty() => Vec::new(),
+            node => each_of_some(node, "to", |node| rules::read(node, Role::Recipient, reader))?,
+        }),
         places: fields.read("in", places)?.unwrap_or_else(Place::defaults),
         placeholder: fields.read("placeholder", |node| node.parse(parse_placeholder))?,
         others_allowed: fields.read("others", others)?.unwrap_or(false),
@@ -261,11 +302,16 @@ fn read_secret(key: &Node, fields: &Fields<'_>, reader: &mut Reader) -> Result<S
         injection: fields.read("inject", injection::read)?,
         capture: None,
         optional: fields.is_on("optional")?,
+        is_client_certificate: fields.is_on("client_certificate")?,
+        signs_commits,
     };
     secret.capture = fields.read("capture", |node| capture::read(node, &secret.source, reader))?;
     let injected = secret.injection.as_ref().map(Injection::place);
     secret.places.extend(injected.filter(|place| !secret.places.contains(place)));
-    if secret.signing.is_some() {
+    check_kind(&secret, key, fields)?;
+    if secret.is_private_key() {
+        secret.places.clear();
+    } else if secret.signing.is_some() {
         check_signer(key, fields)?;
         secret.places.clear();
     } else if matches!(secret.source, Source::AwsCredentials(_)) {
@@ -274,6 +320,32 @@ fn read_secret(key: &Node, fields: &Fields<'_>, reader: &mut Reader) -> Result<S
             .help("add sigv4: {services: [s3], regions: [us-east-1]}"));
     }
     Ok(secret)
+}
+
+fn check_kind(secret: &SecretSpec, key: &Node, fields: &Fields<'_>) -> Result<()> {
+    let is_for_ssh = |rule: &Arc<Rule>| rule.is_ssh();
+    let uses_agent = secret.source.parts().iter().any(|it| matches!(it, Source::SshAgent(_)));
+    if (secret.is_ssh_key() || uses_agent || secret.to().iter().any(is_for_ssh))
+        && (secret.is_client_certificate || !secret.to().iter().all(is_for_ssh))
+    {
+        return Err(key
+            .error("an SSH key can be used for nothing else")
+            .help("list only ssh://USER@HOST under `to`"));
+    }
+    if secret.signing.is_some() && !secret.to().iter().all(|rule| rule.is_http()) {
+        return Err(key
+            .error("`sigv4` signs only HTTP's requests")
+            .help("for a database, have `exec` print a token"));
+    }
+    let of_headers = ["in", "inject", "capture", "sigv4", "placeholder"].into_iter();
+    match of_headers.filter(|_| secret.is_private_key()).find_map(|it| Some((it, fields.get(it)?)))
+    {
+        Some((name, node)) => {
+            Err(node
+                .error(format!("a private key is put in no request, so it cannot have `{name}`")))
+        }
+        None => Ok(()),
+    }
 }
 
 fn check_signer(key: &Node, fields: &Fields<'_>) -> Result<()> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 
+use super::secrets::Secrets;
 use super::{Reader, proxy};
 use crate::error::{PolicyError, Result};
 use crate::traffic::address;
@@ -27,6 +28,11 @@ const UPSTREAM: Section = Section {
         ),
         Key::optional("allow_private", TEXTS, "Private ranges that allowed names may resolve to."),
         Key::optional("ca_files", TEXTS, "PEM files to trust beside the system's roots."),
+        Key::optional(
+            "known_hosts",
+            TEXTS,
+            "Files with the keys of the hosts that an SSH key is for.",
+        ),
         Key::optional(
             "idle_timeout",
             Shape::Text,
@@ -104,6 +110,26 @@ pub(super) fn read_idle_timeout(node: Option<&Node>) -> Result<Duration> {
     let written =
         node.map(|node| node.fields(&UPSTREAM)?.parse("idle_timeout", parse)).transpose()?;
     Ok(written.flatten().unwrap_or(DEFAULT_IDLE_TIMEOUT))
+}
+
+pub(super) fn read_known_hosts(
+    node: Option<&Node>,
+    secrets: &Secrets,
+    reader: &mut Reader,
+) -> Result<Vec<PathBuf>> {
+    let read = |node: &Node| {
+        node.fields(&UPSTREAM)?
+            .each("known_hosts", |it| it.parse(|text| reader.enter(it).path(text)))
+    };
+    let files = node.map(read).transpose()?.unwrap_or_default();
+    match secrets.values().flat_map(|secret| secret.to()).find(|rule| rule.is_ssh()) {
+        Some(rule) if files.is_empty() => {
+            Err(PolicyError::new("an SSH key signs only for a host whose own key is known")
+                .at(rule.origin())
+                .help("add upstream: {known_hosts: [~/.ssh/known_hosts]}"))
+        }
+        _ => Ok(files),
+    }
 }
 
 fn read_hosts(entries: &[(Node, Node)], reader: &mut Reader) -> Result<HashMap<Host, Vec<IpAddr>>> {

@@ -44,6 +44,14 @@ impl Task {
     }
 
     fn moot(&self, rule: &Rule) -> Option<String> {
+        if let Some(broader) =
+            self.allow.making_sql_moot(rule).filter(|it| !rule.has_conditions() && !it.asks())
+        {
+            return Some(format!(
+                "`sql` refuses nothing that `{broader}` ({}) allows",
+                broader.origin()
+            ));
+        }
         let key = rule.content()?.key();
         // A narrower rule adds its judge or its question to the broader one, and `when` its rate.
         let adds = rule.asks() || rule.judge().is_some() || key == "when" && rule.has_conditions();
@@ -59,7 +67,8 @@ impl Task {
                 Host::parse(name).is_ok_and(|it| rule.host().covers(&HostPattern::Exact(it)))
             };
             let may_push = || {
-                rule.port() == Some(SSH_PORT)
+                rule.is_ssh()
+                    || rule.port() == Some(SSH_PORT)
                     || rule.port() == Some(443) && CODE_HOSTS.iter().any(covers)
             };
             return (self.push().is_some() && may_push())

@@ -4,6 +4,7 @@ mod checks;
 mod content;
 mod decide;
 mod doubts;
+mod login;
 mod lookup;
 mod overlap;
 mod params;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use decide::Allowed;
+pub use login::AllowedLogin;
 pub(crate) use overlap::check_no_way_round;
 pub use probe::Probe;
 pub(crate) use route::Restrictions;

@@ -22,8 +22,9 @@ pub(crate) fn check_no_way_round(task: &Task) -> Result<()> {
         .iter()
         .filter(|rule| !rule.is_opaque() && (!rule.origin().is_builtin() || is_guarded(rule)))
         .cloned();
-    let partial = task.deny().iter().filter(|rule| rule.looks_inside()).cloned();
-    let recipients = task.secrets().iter().flat_map(|secret| secret.to()).cloned();
+    let partial = task.deny().iter().filter(|rule| rule.looks_inside() && !rule.is_ssh()).cloned();
+    let recipients =
+        task.secrets().iter().flat_map(|secret| secret.to()).filter(|it| !it.is_ssh()).cloned();
     for (kind, others) in [
         ("the inspected rule", RuleSet::granting(inspected)),
         ("the deny rule", RuleSet::denying(partial)),

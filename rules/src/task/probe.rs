@@ -9,10 +9,11 @@ use lazaret_protocols::git;
 
 use super::{Task, Tunnel};
 use crate::error::PolicyError;
+use crate::rule::login::LoginPattern;
 use crate::traffic::Methods;
-use crate::{Destination, Host, Refusal, Request, Rule, Scheme, SecretSpec, printable};
+use crate::{Destination, Host, Login, Refusal, Request, Rule, Scheme, SecretSpec, printable};
 
-/// A method and a URL. The method may be `WS`; for a `tls` or `tcp` URL it is `CONNECT`.
+/// A method and a URL. The method may be `WS`; for a URL that is not HTTP's it is `CONNECT`.
 #[derive(Clone, Debug)]
 pub struct Probe {
     method: String,
@@ -45,9 +46,11 @@ impl Probe {
             return Err(PolicyError::new(format!("`{url}` is not a URL"))
                 .help("write one such as https://api.example.com/v1/items"));
         }
-        if method == "CONNECT" && !scheme.is_opaque() {
-            return Err(PolicyError::new("CONNECT goes with a tls:// or tcp:// URL")
-                .help("for https and http, name the request inside the tunnel"));
+        if method == "CONNECT" && scheme.is_http() {
+            return Err(PolicyError::new(
+                "CONNECT goes with a tls://, tcp://, postgres:// or ssh:// URL",
+            )
+            .help("for https and http, name the request inside the tunnel"));
         }
         Ok(Self {
             method,
@@ -76,7 +79,10 @@ impl Probe {
 
     /// The narrowest rule that would allow it, if any could.
     pub fn narrowest_rule(&self) -> Option<String> {
-        if self.scheme.is_opaque() {
+        if let Some(login) = self.login().ok()? {
+            return Some(login.to_string());
+        }
+        if !self.scheme.is_http() {
             return Some(crate::narrowest_rule(None, &self.destination().ok()?, None));
         }
         let request = self.request().ok()?;
@@ -88,8 +94,28 @@ impl Probe {
         Request::written(&self.method, &url, self.headers.clone(), !self.body.is_empty())
     }
 
+    /// `None` unless it names a user.
+    fn login(&self) -> Result<Option<Login>, Refusal> {
+        let Some((pattern, _)) = self.split_login()? else { return Ok(None) };
+        let Some(user) = &pattern.user else { return Ok(None) };
+        let usual = if self.scheme == Scheme::Postgres { user } else { "" };
+        Ok(Some(Login::new(
+            self.destination()?,
+            user,
+            pattern.database.as_deref().unwrap_or(usual),
+        )))
+    }
+
+    fn split_login(&self) -> Result<Option<(LoginPattern, &str)>, Refusal> {
+        let split = self.scheme.has_logins().then(|| LoginPattern::split(self.scheme, &self.rest));
+        split.transpose().map_err(|error| {
+            Refusal::bad_request(error.to_string().lines().next().unwrap_or_default())
+        })
+    }
+
     fn destination(&self) -> Result<Destination, Refusal> {
-        let (host, port) = Host::parse_authority(self.rest.trim_end_matches('/'))?;
+        let authority = self.split_login()?.map_or(&*self.rest, |(_, authority)| authority);
+        let (host, port) = Host::parse_authority(authority.trim_end_matches('/'))?;
         let port = port.or(self.scheme.default_port());
         let port = port.ok_or_else(|| Refusal::bad_request("a tcp destination needs a port"))?;
         Ok(Destination { scheme: self.scheme, host, port })
@@ -105,7 +131,20 @@ impl fmt::Display for Probe {
 impl Task {
     /// The rules that allow the probe. Only addresses that need no lookup are checked.
     pub fn explain(&self, probe: &Probe) -> Result<Vec<Arc<Rule>>, Refusal> {
-        let (route, rules) = if probe.scheme.is_opaque() {
+        let (route, rules) = if let Some(login) = probe.login()? {
+            let allowed = self.open_login(&login)?;
+            let statements = allowed.read(probe.body.as_bytes())?;
+            allowed.check(&statements)?;
+            let rules: Vec<_> = allowed.rules_for(statements.kinds).cloned().collect();
+            (
+                allowed.route().clone(),
+                if rules.is_empty() { allowed.rules().to_vec() } else { rules },
+            )
+        } else if probe.scheme == Scheme::Postgres {
+            return Err(Refusal::bad_request(
+                "a login names its user, as in postgres://USER@HOST/DATABASE",
+            ));
+        } else if probe.scheme.is_opaque() {
             let Destination { scheme, host, port } = probe.destination()?;
             match self.open_tunnel(&host, port)? {
                 Tunnel::Opaque(opaque_tunnel)
@@ -156,6 +195,10 @@ impl Task {
 
     /// What is checked of it beyond the rules, each in a few words.
     pub fn checks_of(&self, probe: &Probe) -> Vec<String> {
+        if let Ok(Some(login)) = probe.login() {
+            let is_read_only = self.open_login(&login).is_ok_and(|allowed| allowed.is_read_only());
+            return Vec::from_iter(is_read_only.then(|| "a read-only session".into()));
+        }
         let (Ok(request), Ok(rules)) = (probe.request(), self.explain(probe)) else {
             return Vec::new();
         };
@@ -174,6 +217,9 @@ impl Task {
 
     /// The secrets whose `to` covers the probe.
     pub fn secrets_for(&self, probe: &Probe) -> Vec<&Arc<SecretSpec>> {
+        if let Ok(Some(login)) = probe.login() {
+            return self.secrets.iter().filter(|secret| secret.covers_login(&login)).collect();
+        }
         let Ok(request) = probe.request() else { return Vec::new() };
         self.secrets.iter().filter(|secret| secret.covers(&request)).collect()
     }

@@ -63,7 +63,12 @@ impl Route {
                     self.restrictions.check_request(&host, &summary.facts)?
                 }
                 Traffic::Connection(to) => {
-                    self.restrictions.check_connection(&host, to.scheme, to.port)?
+                    self.restrictions.check_connection(&host, to.scheme, to.port)?;
+                    // A rule about some logins at an address cannot be held against a name's.
+                    let deny = self.restrictions.deny.unrooted(&host).filter(|_| host != to.host);
+                    let mut about_logins = deny.filter(|rule| rule.login().is_some());
+                    self.restrictions
+                        .refuse_by(about_logins.find(|it| it.serves(to.scheme, to.port)))?
                 }
             }
         }
@@ -74,6 +79,10 @@ impl Route {
         }
         let detail = "the host has a private address that upstream.allow_private does not cover";
         Err(Refusal::new(Reason::PrivateAddress, detail))
+    }
+
+    pub(super) fn restrictions(&self) -> &Restrictions {
+        &self.restrictions
     }
 
     /// The addresses that the destination has without any lookup.
@@ -117,12 +126,12 @@ impl Restrictions {
     ) -> Result<(), Refusal> {
         let applies = |rule: &&Arc<Rule>| rule.guards(scheme, port);
         // A name can resolve to an address whose `deny` has a path. Unread, it could not be held.
-        let is_unenforceable = scheme.is_opaque() && host.ip().is_some();
+        let is_unenforceable = scheme.is_opaque() && scheme != Scheme::Ssh && host.ip().is_some();
         let partial = || self.deny.endpoints(host).find(applies).filter(|_| is_unenforceable);
         self.refuse_by(self.deny.wholesale(host).find(applies).or_else(partial))
     }
 
-    fn refuse_by(&self, rule: Option<&Arc<Rule>>) -> Result<(), Refusal> {
+    pub(super) fn refuse_by(&self, rule: Option<&Arc<Rule>>) -> Result<(), Refusal> {
         let Some(rule) = rule else { return Ok(()) };
         let detail = format!("a deny rule of task {} matches ({})", self.task, rule.origin());
         Err(Refusal::new(Reason::DeniedByRule, detail).with_rule(rule.origin().clone()))

@@ -10,13 +10,13 @@ use crate::{Destination, Host, Reason, Refusal, Rule, Scheme};
 /// What to do with a connection that the policy lets open.
 #[derive(Debug)]
 pub enum Tunnel {
-    /// Read it: some HTTPS or HTTP request here could be allowed, and each is then decided.
+    /// Read it: some request or database login here could be allowed, and each is then decided.
     Inspected,
     /// Relay it unread.
     Opaque(OpaqueTunnel),
 }
 
-/// A `tls` or `tcp` connection that the policy allows.
+/// A `tls`, `tcp` or `ssh` connection that the policy allows.
 #[derive(Clone, Debug)]
 pub struct OpaqueTunnel {
     route: Route,
@@ -32,9 +32,11 @@ impl Task {
         let is_observed = self.observer_of(host).is_some();
         let mut denial = None;
         // A valid policy never has both unread and inspected rules for one host and port.
-        for scheme in [Scheme::Https, Scheme::Http, Scheme::Tcp, Scheme::Tls] {
+        for scheme in
+            [Scheme::Postgres, Scheme::Https, Scheme::Http, Scheme::Ssh, Scheme::Tcp, Scheme::Tls]
+        {
             let is_listed = self.allow.endpoints(host).any(|rule| rule.serves(scheme, port));
-            if !is_listed && (!is_observed || scheme.is_opaque()) {
+            if !is_listed && (!is_observed || !scheme.is_http()) {
                 continue;
             }
             match self.restrictions.check_connection(host, scheme, port) {
@@ -79,7 +81,8 @@ impl Task {
     }
 
     fn opaque_tunnel(&self, destination: Destination) -> OpaqueTunnel {
-        let rules = self.allow.wholesale(&destination.host);
+        let rules =
+            self.allow.unrooted(&destination.host).filter(|it| it.is_ssh() || !it.looks_inside());
         let rules = rules.filter(|rule| rule.port() == Some(destination.port)).cloned().collect();
         OpaqueTunnel { route: Route::for_connection(&self.restrictions, destination), rules }
     }

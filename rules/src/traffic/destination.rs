@@ -18,12 +18,18 @@ pub enum Scheme {
     Tls,
     /// Any bytes, unread.
     Tcp,
+    /// PostgreSQL's protocol, for which Lazaret logs in.
+    Postgres,
+    /// SSH, unread, for whose login Lazaret's agent signs.
+    Ssh,
 }
 
 impl Scheme {
-    pub(crate) const ALL: [Self; 4] = [Self::Https, Self::Http, Self::Tls, Self::Tcp];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Https, Self::Http, Self::Tls, Self::Tcp, Self::Postgres, Self::Ssh];
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
+        let text = if text.eq_ignore_ascii_case("postgresql") { "postgres" } else { text };
         Self::ALL.into_iter().find(|scheme| text.eq_ignore_ascii_case(scheme.as_str()))
     }
 
@@ -34,6 +40,8 @@ impl Scheme {
             Self::Http => "http",
             Self::Tls => "tls",
             Self::Tcp => "tcp",
+            Self::Postgres => "postgres",
+            Self::Ssh => "ssh",
         }
     }
 
@@ -42,13 +50,25 @@ impl Scheme {
         match self {
             Self::Https | Self::Tls => Some(443),
             Self::Http => Some(80),
+            Self::Postgres => Some(5432),
+            Self::Ssh => Some(22),
             Self::Tcp => None,
         }
     }
 
     /// Whether Lazaret relays this traffic without reading it.
     pub fn is_opaque(self) -> bool {
-        matches!(self, Self::Tls | Self::Tcp)
+        matches!(self, Self::Tls | Self::Tcp | Self::Ssh)
+    }
+
+    /// Whether it carries HTTP's requests.
+    pub fn is_http(self) -> bool {
+        matches!(self, Self::Https | Self::Http)
+    }
+
+    /// Whether its rules name a user.
+    pub fn has_logins(self) -> bool {
+        matches!(self, Self::Postgres | Self::Ssh)
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) fn destination(
 ) -> Result<Destination, Refusal> {
     let scheme = head.uri.scheme_str().map(|name| {
         Scheme::parse(name)
-            .filter(|scheme| !scheme.is_opaque())
+            .filter(|scheme| scheme.is_http())
             .ok_or_else(|| Refusal::bad_request("the URL's scheme is neither https nor http"))
     });
     let destination = match (tunnel, scheme.transpose()?, head.uri.authority()) {

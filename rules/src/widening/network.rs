@@ -36,7 +36,7 @@ pub(super) fn compare(new: &Task, old: &Task, findings: &mut Findings) {
 /// So that going from `mode: observe` to the rules learned under it is not called wider.
 fn was_observed(rule: &Rule, old: &Task) -> bool {
     let HostPattern::Exact(host) = rule.host() else { return false };
-    !rule.is_opaque() && old.observer_of(host).is_some()
+    rule.is_http() && old.observer_of(host).is_some()
 }
 
 fn compare_conditions(new: &Task, old: &Rule, findings: &mut Findings) {

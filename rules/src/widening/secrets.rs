@@ -18,12 +18,19 @@ pub(super) fn compare(new: &Task, old: &Task, findings: &mut Findings) {
                 let (name, source) = (secret.name(), secret.source());
                 let to: Vec<_> = secret.to().iter().map(ToString::to_string).collect();
                 findings.add(format_args!("may now send {name} ({source}) to {}", to.join(", ")));
+                if secret.signs_commits() {
+                    findings.add(format_args!("may now sign commits with {name}"));
+                }
             }
         }
     }
     for secret in old.secrets().iter().filter(|secret| !secret.others_allowed()) {
         let is_reached = |to: &Rule| new.observes() || new.allow().iter().any(|r| r.may_reach(to));
-        for to in secret.to().iter().filter(|to| !is_guarded(new, secret, to) && is_reached(to)) {
+        for to in secret
+            .to()
+            .iter()
+            .filter(|to| !to.is_ssh() && !is_guarded(new, secret, to) && is_reached(to))
+        {
             let sentence = format!("no longer refuses other people's keys at {}", to.hosts());
             if !findings.sentences.last().is_some_and(|last| last.ends_with(&sentence)) {
                 findings.add(sentence);
@@ -42,6 +49,12 @@ fn compare_secret(new: &SecretSpec, old: &SecretSpec, findings: &mut Findings) {
         new.signing().filter(|new| !old.signing().is_some_and(|old| old.includes(new)))
     {
         findings.add(format_args!("may now sign with {name} for {signing}"));
+    }
+    if new.signs_commits() && !old.signs_commits() {
+        findings.add(format_args!("may now sign commits with {name}"));
+    }
+    if old.is_client_certificate() && !new.is_client_certificate() {
+        findings.add(format_args!("now sends {name} itself, in place of showing its certificate"));
     }
     if let Some(injection) = new.injection().filter(|new| old.injection() != Some(new)) {
         findings.add(format_args!("now adds {name} to requests, as {injection}"));

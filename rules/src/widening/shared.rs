@@ -8,6 +8,9 @@ use crate::{AdminSpec, Clients, Host, JudgeSpec, Policy};
 pub(super) fn compare(new: &Policy, old: &Policy, findings: &mut Findings) {
     findings.subject = "Lazaret".into();
     compare_upstream(new, old, findings);
+    for file in added(new.known_hosts(), old.known_hosts()) {
+        findings.add(format_args!("now trusts the SSH hosts' keys in {}", file.display()));
+    }
     for judge in new.judges().filter(|judge| !stays_here(judge)) {
         if !old.judges().any(|old| (&old.url, &old.key) == (&judge.url, &judge.key)) {
             let key = judge.key.as_ref().map(|key| format!(" and {key}")).unwrap_or_default();

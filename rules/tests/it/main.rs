@@ -10,6 +10,7 @@ mod damage;
 mod errors;
 mod flags;
 mod hosts;
+mod logins;
 mod params;
 mod paths;
 mod presets;

@@ -5,7 +5,7 @@
 import { dollars, number, span } from "./format.js";
 
 /** @type {Record<string, number>} */
-const USUAL_PORTS = { https: 443, http: 80 };
+const USUAL_PORTS = { https: 443, http: 80, postgres: 5432, ssh: 22 };
 
 /** @param {Line} line @returns {[word: string, tone: Tone]} */
 export function verb(line) {
@@ -28,12 +28,13 @@ export function subject(line) {
   }
   const name = line.signal ?? line.limit;
   if (name) return ["", name, ` ${line.detail ?? ""}`];
-  if (!line.host) return ["", "", line.detail ?? ""];
+  if (!line.host) return ["", "", line.detail ?? line.action_summary ?? ""];
   const method = line.kind === "dns" ? "DNS" : line.websocket ? "WS" : (line.method ?? "CONNECT");
   const scheme = line.scheme && line.scheme !== "https" ? `${line.scheme}://` : "";
+  const user = line.user ? `${line.user}@` : "";
   const port = line.port && line.port !== USUAL_PORTS[line.scheme ?? "https"] ? `:${line.port}` : "";
   const action = line.action_summary ? ` (${line.action_summary})` : "";
-  return [`${method} `, scheme + line.host + port, (line.path ?? "") + action];
+  return [`${method} `, scheme + user + line.host + port, (line.path ?? "") + action];
 }
 
 /** @param {Line} line @returns {string} */

@@ -79,6 +79,7 @@
  * @property {string} [client]
  * @property {string} [method]
  * @property {string} [scheme]
+ * @property {string} [user]
  * @property {string} [host]
  * @property {number} [port]
  * @property {string} [path]

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::Uri;
-use lazaret_rules::{KeyValues, SecretSpec, Source, Task, parse_duration};
+use lazaret_rules::{KeyValues, Scheme, SecretSpec, Source, Task, parse_duration};
 
 use crate::identity::{Attributes, SandboxId, StateKey, Token};
 
@@ -13,6 +13,7 @@ const PROXY: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_prox
 const NO_PROXY: [&str; 2] = ["NO_PROXY", "no_proxy"];
 /// Exactly this: httpx cannot parse the bracketed `[::1]`.
 const LOCAL: &str = "localhost,127.0.0.1,::1";
+const POSTGRES_ROOTS: &str = "PGSSLROOTCERT";
 const CA_BUNDLE: [&str; 12] = [
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
@@ -100,6 +101,7 @@ impl Environment {
 
         let mut variables = task.env().to_vec();
         variables.extend(proxy_variables(&token.sandbox, &url, &terms.ca_path));
+        variables.extend(database_variables(task, &terms.ca_path));
         for secret in
             task.secrets().iter().filter(|it| !optional_variable(it).is_some_and(&is_unset))
         {
@@ -107,6 +109,13 @@ impl Environment {
         }
         Self { token, variables }
     }
+}
+
+/// What makes libpq trust Lazaret. Other tasks go without, since it would distrust their databases.
+pub fn database_variables(task: &Task, bundle: &str) -> Option<(String, String)> {
+    let has_database = task.allow().iter().any(|rule| rule.scheme() == Some(Scheme::Postgres));
+    let is_set = task.env().iter().any(|(name, _)| name == POSTGRES_ROOTS);
+    (has_database && !is_set).then(|| (POSTGRES_ROOTS.into(), bundle.into()))
 }
 
 /// The variable that an optional secret is read from. A gateway that lacks it always will, unlike

@@ -137,8 +137,8 @@ impl Exchange {
         note(&mut self.state.lock().event, refusal)
     }
 
-    pub(crate) fn set_allowed_by(&self, allowed_by: AllowedBy) {
-        self.state.lock().allowed_by = Some(allowed_by);
+    pub(crate) fn set_allowed_by(&self, allowed_by: Option<AllowedBy>) {
+        self.state.lock().allowed_by = allowed_by;
     }
 
     /// Notes the address that it goes to, so that a later policy can refuse that.
@@ -151,6 +151,13 @@ impl Exchange {
         let mut state = self.state.lock();
         state.announced &= secrets.is_empty();
         state.event.secrets = secrets;
+    }
+
+    /// Likewise.
+    pub(crate) fn set_action_summary(&self, summary: &str) {
+        let mut state = self.state.lock();
+        state.announced = false;
+        state.event.set_action_summary(summary);
     }
 
     pub(crate) fn note_end_of_body(&self) {
@@ -175,6 +182,10 @@ impl Exchange {
 
     pub(crate) fn is_cut(&self) -> bool {
         self.cut.get().is_some()
+    }
+
+    pub(crate) fn why_cut(&self) -> Option<&Refusal> {
+        self.cut.get()
     }
 
     /// Records something that happened within it.

@@ -33,9 +33,11 @@ pub use engine::{
     SharedUse, Status, Summary,
 };
 pub use environment::{
-    Environment, ProxyUrl, Terms, TimeToLive, optional_variable, proxy_variables,
+    Environment, ProxyUrl, Terms, TimeToLive, database_variables, optional_variable,
+    proxy_variables,
 };
 pub use fleet::{FleetError, Replica, Valkey};
+pub use frontend::SSH_AGENT_HOST;
 pub use identity::{Attributes, NotAnId, Proof, SandboxId, StateKey, Token};
 pub use listen::{AcceptLoop, Arrival, ListenAddress, Listener, PreAuth, PreAuthLimiter};
 pub use monitor::ResourceMonitor;

@@ -50,8 +50,13 @@ impl PolicyFiles {
         let roots: BTreeSet<_> = policy.upstream().ca_files.iter().chain(vaults).collect();
         for (number, roots) in (1..).zip(roots) {
             let path = relative(roots, &folder)?;
-            let text = certificates(roots).with_context(|| format!("cannot ship {path}"))?;
+            let text = public_text(roots).with_context(|| format!("cannot ship {path}"))?;
             files.push(PublicFile { key: format!("roots-{number}.pem"), path, text });
+        }
+        for (number, hosts) in (1..).zip(BTreeSet::from_iter(policy.known_hosts())) {
+            let path = relative(hosts, &folder)?;
+            let text = public_text(hosts).with_context(|| format!("cannot ship {path}"))?;
+            files.push(PublicFile { key: format!("known-hosts-{number}"), path, text });
         }
         Ok(Arc::new(Self { policy, folder, files }))
     }
@@ -127,7 +132,7 @@ fn relative(file: &Path, folder: &Path) -> anyhow::Result<String> {
     })
 }
 
-fn certificates(path: &Path) -> anyhow::Result<String> {
+fn public_text(path: &Path) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(2 * MAX_CONFIG_MAP_BYTES as u64).read_to_end(&mut bytes)?;
     let text = decode_text(&bytes)?;

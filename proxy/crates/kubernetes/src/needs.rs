@@ -79,6 +79,9 @@ impl PodPolicy {
                 Source::Exec(_) => {
                     bail!("the sidecar cannot run {part}\nhelp: use `env:`, `file:` or a store")
                 }
+                Source::SshAgent(_) => {
+                    bail!("the sidecar has no SSH agent\nhelp: use `file:` or a store")
+                }
                 _ => {}
             }
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use http::Method;
 use jiff::Timestamp;
 use lazaret_rules::{
-    Action, Destination, Host, KeyValues, Origin, Reason, Refusal, Rule, Scheme, Signal,
+    Action, Destination, Host, KeyValues, Login, Origin, Reason, Refusal, Rule, Scheme, Signal,
 };
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -102,6 +102,9 @@ pub struct Event {
     /// The destination's scheme.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "scheme_as_text")]
     pub scheme: Option<Scheme>,
+    /// As whom it logs in, at a database or an SSH server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     /// The destination's host.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "some_as_text")]
     pub host: Option<Host>,
@@ -114,7 +117,7 @@ pub struct Event {
     /// Whether the request was a WebSocket handshake.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub websocket: bool,
-    /// What the request does: its refs, tools or fields, and never their arguments.
+    /// What the request does: its refs, tools, fields or kinds of statement, and never their arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action_summary: Option<String>,
     /// The command of an `exec` line.
@@ -207,6 +210,7 @@ impl Event {
             actor: None,
             method: None,
             scheme: None,
+            user: None,
             host: None,
             port: None,
             path: None,
@@ -274,6 +278,9 @@ impl Event {
 
     /// The rule that allows this request or tunnel and no other, if one can.
     pub fn exact_rule(&self) -> Option<String> {
+        if self.scheme.is_some_and(Scheme::has_logins) && self.user.is_some() {
+            return self.login().map(|login| login.to_string());
+        }
         let path = if self.path.is_some() { Some(self.whole_path()?) } else { None };
         lazaret_rules::exact_rule(self.rule_method(), &self.likely_destination()?, path)
     }
@@ -283,6 +290,19 @@ impl Event {
         self.scheme = Some(destination.scheme);
         self.host = Some(destination.host.clone());
         self.port = Some(destination.port);
+    }
+
+    /// Notes a login: its server, its user, and its database as the path.
+    pub fn set_login(&mut self, login: &Login) {
+        self.set_destination(&login.destination);
+        (self.user, self.path) = (Some(clipped(&login.user)), login.path().as_deref().map(clipped));
+    }
+
+    /// The login that it is about, unless a name may have been clipped.
+    pub fn login(&self) -> Option<Login> {
+        let user = self.user.as_deref().filter(|user| !user.ends_with(CLIP_MARK))?;
+        let path = if self.path.is_some() { Some(self.whole_path()?) } else { None };
+        Some(Login::with_path(self.destination()?, user, path))
     }
 
     /// Notes the rules that allow it.

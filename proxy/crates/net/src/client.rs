@@ -20,8 +20,8 @@ use crate::replay::Outgoing;
 use crate::tls::{Offer, Tls};
 use crate::{BoxError, RequestBody};
 use crate::{
-    CheckedAddr, Endpoint, EndpointError, Net, NetError, Pool, Stream, Target, UpstreamProtocol,
-    link,
+    CheckedAddr, ClientCertificate, Endpoint, EndpointError, Net, NetError, Pool, Stream, Target,
+    UpstreamProtocol, link,
 };
 
 const MAX_RESPONSE: usize = 4 * 1024 * 1024;
@@ -37,6 +37,7 @@ pub struct Client {
     server_name: Option<Host>,
     /// If set, the only private addresses that it dials beside those that `upstream` grants.
     only_private: Option<Arc<[IpAddr]>>,
+    certificate: Option<ClientCertificate>,
 }
 
 /// One request to an [`Endpoint`].
@@ -63,6 +64,7 @@ impl Client {
             pool: Pool::default(),
             server_name: None,
             only_private: None,
+            certificate: None,
         }
     }
 
@@ -95,6 +97,12 @@ impl Client {
         Self { server_name: Some(name), pool: Pool::default(), ..self.clone() }
     }
 
+    /// A client that shows a certificate. It shares only the connections that were made with that.
+    #[must_use]
+    pub fn showing(&self, certificate: Option<ClientCertificate>) -> Self {
+        Self { certificate, ..self.clone() }
+    }
+
     /// A client for hosts that somebody else named. Of the [private](Self::private_addresses)
     /// addresses, it dials only these.
     #[must_use]
@@ -124,7 +132,14 @@ impl Client {
     ) -> BoxFuture<'a, Result<Box<dyn Stream>, EndpointError>> {
         let open = async {
             let (stream, _) = self.net.reach(&self.locate(endpoint).await?).await?;
-            self.tls.secure(stream, &self.certified(endpoint), Offer::Nothing).await
+            self.tls
+                .secure(
+                    stream,
+                    &self.certified(endpoint),
+                    Offer::Nothing,
+                    self.certificate.as_ref(),
+                )
+                .await
         };
         Box::pin(async {
             open.await.map(|(stream, ..)| stream).map_err(|refusal| failure(endpoint, &refusal))
@@ -155,7 +170,12 @@ impl Client {
         let request = call.into_request(endpoint)?;
         self.pool.close_idle();
         let to = &endpoint.destination;
-        let lease = match self.pool.take(self.net.id, to, UpstreamProtocol::Any, |_| true) {
+        let lease = match self.pool.take(
+            self.net.id,
+            to,
+            (UpstreamProtocol::Any, self.certificate.as_ref()),
+            |_| true,
+        ) {
             Some(lease) => lease,
             None => self.establish(endpoint).await?,
         };
@@ -167,10 +187,20 @@ impl Client {
 
     async fn establish(&self, endpoint: &Endpoint) -> Result<Lease, Refusal> {
         let (stream, peer) = self.net.reach(&self.locate(endpoint).await?).await?;
-        let (sender, alert) =
-            Sender::over(stream, &self.tls, &self.certified(endpoint), UpstreamProtocol::Any)
-                .await?;
-        Ok(self.pool.adopt(self.net.id, &endpoint.destination, Connection { sender, peer }, alert))
+        let (sender, alert) = Sender::over(
+            stream,
+            &self.tls,
+            &self.certified(endpoint),
+            UpstreamProtocol::Any,
+            self.certificate.as_ref(),
+        )
+        .await?;
+        Ok(self.pool.adopt(
+            self.net.id,
+            &endpoint.destination,
+            Connection { sender, peer, certificate: self.certificate.clone() },
+            alert,
+        ))
     }
 
     fn certified(&self, endpoint: &Endpoint) -> Destination {

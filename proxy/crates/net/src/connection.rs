@@ -18,7 +18,7 @@ use crate::descriptors::Counted;
 use crate::pool::Lease;
 use crate::replay::Outgoing;
 use crate::tls::{Offer, Tls, TlsAlert};
-use crate::{BoxError, CheckedAddr, Stream, failure, wire};
+use crate::{BoxError, CheckedAddr, ClientCertificate, Stream, failure, wire};
 
 const MAX_HEAD: usize = 128 * 1024;
 const MAX_HEADERS: usize = 256;
@@ -44,6 +44,8 @@ pub(crate) struct Connection {
     pub(crate) sender: Sender,
     /// Unknown only where the corporate proxy resolved the name.
     pub(crate) peer: Option<CheckedAddr>,
+    /// The origin takes each request on it for this certificate's.
+    pub(crate) certificate: Option<ClientCertificate>,
 }
 
 pub(crate) enum Sender {
@@ -65,6 +67,12 @@ pub(crate) enum Attempt {
     Unprocessed(request::Parts, Outgoing),
 }
 
+impl Connection {
+    pub(crate) fn with_sender(&self, sender: Sender) -> Self {
+        Self { sender, peer: self.peer, certificate: self.certificate.clone() }
+    }
+}
+
 impl Sender {
     /// Begins to speak HTTP on a new connection.
     pub(crate) async fn over(
@@ -72,13 +80,14 @@ impl Sender {
         tls: &Tls,
         to: &Destination,
         protocol: UpstreamProtocol,
+        certificate: Option<&ClientCertificate>,
     ) -> Result<(Self, TlsAlert), Refusal> {
         let offer = if protocol == UpstreamProtocol::WebSocket {
             Offer::Http1
         } else {
             Offer::Http1AndHttp2
         };
-        let (stream, agreed_on_http2, alert) = tls.secure(stream, to, offer).await?;
+        let (stream, agreed_on_http2, alert) = tls.secure(stream, to, offer, certificate).await?;
         let sender = if agreed_on_http2 || protocol == UpstreamProtocol::PlainHttp2 {
             Self::http2(stream).await
         } else {

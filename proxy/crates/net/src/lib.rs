@@ -30,6 +30,7 @@ pub use descriptors::{close_idle_connections, limit_pooled_connections};
 pub use dial::tune;
 pub use endpoint::{Endpoint, EndpointError};
 pub use guard::{CheckedAddr, Target};
+pub use lazaret_ca::ClientCertificate;
 pub use link::Link;
 pub use net::{Net, NetError};
 pub use own::OwnAddresses;

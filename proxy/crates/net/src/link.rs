@@ -6,7 +6,9 @@ use lazaret_rules::{Destination, Reason, Refusal, Route};
 use crate::connection::Attempt;
 use crate::pool::Lease;
 use crate::replay::Outgoing;
-use crate::{CheckedAddr, Net, Pool, RequestBody, ResponseBody, UpstreamProtocol, wire};
+use crate::{
+    CheckedAddr, ClientCertificate, Net, Pool, RequestBody, ResponseBody, UpstreamProtocol, wire,
+};
 
 /// How often a request that the origin did not process is sent, at most.
 const MAX_SENDS: usize = 4;
@@ -17,6 +19,7 @@ pub struct Link<'a> {
     pub(crate) pool: &'a Pool,
     pub(crate) route: Route,
     pub(crate) protocol: UpstreamProtocol,
+    pub(crate) certificate: Option<ClientCertificate>,
     pub(crate) lease: Lease,
 }
 
@@ -31,9 +34,9 @@ impl Link<'_> {
         self,
         request: Request<RequestBody>,
     ) -> Result<Response<ResponseBody>, Refusal> {
-        let Self { net, pool, route, protocol, lease } = self;
+        let Self { net, pool, route, protocol, certificate, lease } = self;
         send(lease, request, route.destination(), protocol, || {
-            net.establish(pool, &route, protocol)
+            net.establish(pool, &route, protocol, certificate.as_ref())
         })
         .await
     }

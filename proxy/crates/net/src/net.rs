@@ -16,7 +16,9 @@ use crate::pool::{Lease, Opener};
 use crate::resolve::Resolver;
 use crate::tls::{Offer, Tls};
 use crate::write_reset::IgnoreWriteReset;
-use crate::{CheckedAddr, Link, OwnAddresses, Pool, Stream, Target, UpstreamProtocol};
+use crate::{
+    CheckedAddr, ClientCertificate, Link, OwnAddresses, Pool, Stream, Target, UpstreamProtocol,
+};
 
 /// How many of a name's addresses the corporate proxy is asked for.
 const MAX_PROXIED_ATTEMPTS: usize = 3;
@@ -86,6 +88,18 @@ impl Net {
         Box::pin(self.reach(target)).await
     }
 
+    /// Adds verified TLS to a connection whose protocol has agreed on that.
+    pub fn secure<'a>(
+        &'a self,
+        stream: Box<dyn Stream>,
+        to: &'a Destination,
+        certificate: Option<&'a ClientCertificate>,
+    ) -> BoxFuture<'a, Result<Box<dyn Stream>, Refusal>> {
+        Box::pin(
+            async move { Ok(self.tls.secure(stream, to, Offer::Nothing, certificate).await?.0) },
+        )
+    }
+
     /// Finds or makes a connection for one request.
     pub async fn connect<'a>(
         &'a self,
@@ -93,20 +107,32 @@ impl Net {
         route: &Route,
         protocol: UpstreamProtocol,
     ) -> Result<Link<'a>, Refusal> {
+        self.connect_showing(pool, route, protocol, None).await
+    }
+
+    /// The same, for a connection that was made with exactly this certificate.
+    pub async fn connect_showing<'a>(
+        &'a self,
+        pool: &'a Pool,
+        route: &Route,
+        protocol: UpstreamProtocol,
+        certificate: Option<ClientCertificate>,
+    ) -> Result<Link<'a>, Refusal> {
+        let needs = (protocol, certificate.as_ref());
         let pooled =
-            || pool.take(self.id, route.destination(), protocol, |peer| peer.check(route).is_ok());
+            || pool.take(self.id, route.destination(), needs, |peer| peer.check(route).is_ok());
         let lease = match pooled() {
             Some(lease) => lease,
-            None => Box::pin(self.share_or_establish(pool, route, protocol, pooled)).await?,
+            None => Box::pin(self.share_or_establish(pool, route, needs, pooled)).await?,
         };
-        Ok(Link { net: self, pool, route: route.clone(), protocol, lease })
+        Ok(Link { net: self, pool, route: route.clone(), protocol, certificate, lease })
     }
 
     async fn share_or_establish(
         &self,
         pool: &Pool,
         route: &Route,
-        protocol: UpstreamProtocol,
+        (protocol, certificate): (UpstreamProtocol, Option<&ClientCertificate>),
         pooled: impl Fn() -> Option<Lease>,
     ) -> Result<Lease, Refusal> {
         let to = route.destination();
@@ -118,7 +144,7 @@ impl Net {
                 Opener::First(waiting) => {
                     let lease = match pooled() {
                         Some(lease) => lease,
-                        None => self.establish(pool, route, protocol).await?,
+                        None => self.establish(pool, route, protocol, certificate).await?,
                     };
                     if !lease.is_shared() {
                         pool.note_http1(to);
@@ -139,7 +165,7 @@ impl Net {
                 Opener::Each => break,
             }
         }
-        self.establish(pool, route, protocol).await
+        self.establish(pool, route, protocol, certificate).await
     }
 
     /// Boxed, so that requests on a warm connection do not carry a handshake's state, and so that
@@ -149,13 +175,19 @@ impl Net {
         pool: &'a Pool,
         route: &'a Route,
         protocol: UpstreamProtocol,
+        certificate: Option<&'a ClientCertificate>,
     ) -> BoxFuture<'a, Result<Lease, Refusal>> {
         Box::pin(async move {
             let (stream, peer) = self.reach(&self.locate(route).await?).await?;
             let stream = Box::new(IgnoreWriteReset::new(stream));
             let (sender, alert) =
-                Sender::over(stream, &self.tls, route.destination(), protocol).await?;
-            Ok(pool.adopt(self.id, route.destination(), Connection { sender, peer }, alert))
+                Sender::over(stream, &self.tls, route.destination(), protocol, certificate).await?;
+            Ok(pool.adopt(
+                self.id,
+                route.destination(),
+                Connection { sender, peer, certificate: certificate.cloned() },
+                alert,
+            ))
         })
     }
 
@@ -215,7 +247,7 @@ impl Net {
             )
         })?;
         let stream: Box<dyn Stream> = match proxy.tls {
-            true => Box::new(self.tls.handshake(socket, &proxy.host, Offer::Http1).await?),
+            true => Box::new(self.tls.handshake(socket, &proxy.host, Offer::Http1, None).await?),
             false => Box::new(socket),
         };
         corporate.tunnel(stream, authority).await

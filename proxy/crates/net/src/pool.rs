@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use crate::connection::{Connection, Sender};
 use crate::tls::TlsAlert;
-use crate::{CheckedAddr, UpstreamProtocol, descriptors};
+use crate::{CheckedAddr, ClientCertificate, UpstreamProtocol, descriptors};
 
 /// Below the 60 s after which many load balancers close an idle connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
@@ -102,7 +102,7 @@ impl Pool {
         &self,
         maker: u64,
         to: &Destination,
-        protocol: UpstreamProtocol,
+        (protocol, certificate): (UpstreamProtocol, Option<&ClientCertificate>),
         suits: impl Fn(CheckedAddr) -> bool,
     ) -> Option<Lease> {
         let mut state = self.0.lock();
@@ -117,11 +117,13 @@ impl Pool {
                     protocol != UpstreamProtocol::WebSocket && shared.has_room()
                 }
             };
-            free && !connection.sender.is_closed() && connection.peer.is_none_or(&suits)
+            free && connection.certificate.as_ref() == certificate
+                && !connection.sender.is_closed()
+                && connection.peer.is_none_or(&suits)
         })?;
         let connection = match &idle[found].connection {
-            Connection { sender: Sender::Http2(shared), peer } => {
-                let connection = Connection { sender: Sender::Http2(shared.clone()), peer: *peer };
+            found_one @ Connection { sender: Sender::Http2(shared), .. } => {
+                let connection = found_one.with_sender(Sender::Http2(shared.clone()));
                 idle[found].last_used = Instant::now();
                 connection
             }
@@ -143,8 +145,7 @@ impl Pool {
         alert: TlsAlert,
     ) -> Lease {
         if let Sender::Http2(shared) = &connection.sender {
-            let sender = Sender::Http2(shared.clone());
-            self.put_back(maker, to.clone(), Connection { sender, peer: connection.peer });
+            self.put_back(maker, to.clone(), connection.with_sender(Sender::Http2(shared.clone())));
         }
         let mut lease = self.lease(maker, to, connection);
         if !std::mem::replace(&mut self.0.lock().is_enlisted, true) {
@@ -240,13 +241,18 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Some(Connection { sender: Sender::Http1(mut sender), peer }) = self.connection.take()
+        let Some(Connection { sender: Sender::Http1(mut sender), peer, certificate }) =
+            self.connection.take()
         else {
             return;
         };
         let (maker, to) = (self.maker, self.destination.clone());
         if sender.is_ready() {
-            self.pool.put_back(maker, to, Connection { sender: Sender::Http1(sender), peer });
+            self.pool.put_back(
+                maker,
+                to,
+                Connection { sender: Sender::Http1(sender), peer, certificate },
+            );
         } else if let (false, Ok(runtime)) =
             (sender.is_closed(), tokio::runtime::Handle::try_current())
         {
@@ -254,7 +260,11 @@ impl Drop for Lease {
             let pool = self.pool.clone();
             runtime.spawn(async move {
                 if sender.ready().await.is_ok() {
-                    pool.put_back(maker, to, Connection { sender: Sender::Http1(sender), peer });
+                    pool.put_back(
+                        maker,
+                        to,
+                        Connection { sender: Sender::Http1(sender), peer, certificate },
+                    );
                 }
             });
         }

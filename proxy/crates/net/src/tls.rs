@@ -14,7 +14,7 @@ use tokio_rustls::client::TlsStream;
 use crate::dial::{CONNECT_TIMEOUT, timed_out};
 use crate::stream::LenientClose;
 use crate::verifier::{Verifier, is_ca_as_server};
-use crate::{NetError, ReadAhead, Stream};
+use crate::{ClientCertificate, NetError, ReadAhead, Stream};
 
 /// rustls keeps eight tickets for each server, so this remembers 1,024 servers.
 const RESUMPTION_TICKETS: usize = 8192;
@@ -34,8 +34,9 @@ pub(crate) struct Tls {
 }
 
 /// An origin's last word on a connection. In TLS 1.3 it rejects a client only after the handshake.
+/// It also knows whether Lazaret had a certificate to show.
 #[derive(Clone, Default)]
-pub(crate) struct TlsAlert(Arc<OnceLock<AlertDescription>>);
+pub(crate) struct TlsAlert(Arc<OnceLock<AlertDescription>>, bool);
 
 impl TlsAlert {
     pub(crate) fn note(&self, error: &io::Error) {
@@ -45,7 +46,9 @@ impl TlsAlert {
     }
 
     pub(crate) fn refusal(&self, host: &Host) -> Option<Refusal> {
-        self.0.get().map(|alert| Refusal::new(Reason::UpstreamTls, explain_alert(host, *alert)))
+        self.0
+            .get()
+            .map(|alert| Refusal::new(Reason::UpstreamTls, explain_alert(host, *alert, self.1)))
     }
 }
 
@@ -72,12 +75,13 @@ impl Tls {
         stream: Box<dyn Stream>,
         to: &Destination,
         offer: Offer,
+        certificate: Option<&ClientCertificate>,
     ) -> Result<(Box<dyn Stream>, bool, TlsAlert), Refusal> {
-        let alert = TlsAlert::default();
+        let alert = TlsAlert(Arc::default(), certificate.is_some());
         if to.scheme == Scheme::Http {
             return Ok((stream, false, alert));
         }
-        let tls = self.handshake(ReadAhead::new(stream), &to.host, offer).await?;
+        let tls = self.handshake(ReadAhead::new(stream), &to.host, offer, certificate).await?;
         let is_http2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
         Ok((Box::new(LenientClose(tls, alert.clone())), is_http2, alert))
     }
@@ -91,6 +95,7 @@ impl Tls {
         stream: S,
         host: &Host,
         offer: Offer,
+        certificate: Option<&ClientCertificate>,
     ) -> Result<TlsStream<S>, Refusal> {
         let name = match host.ip() {
             Some(ip) => ServerName::from(ip),
@@ -99,10 +104,15 @@ impl Tls {
             })?,
         };
         let connector = &self.connectors.get_or_init(|| self.build())[offer as usize];
+        let showing =
+            certificate.map(|it| TlsConnector::from(Arc::new(it.shown_by(connector.config()))));
+        let connector = showing.as_ref().unwrap_or(connector);
         tokio::time::timeout(CONNECT_TIMEOUT, connector.connect(name, stream))
             .await
             .map_err(|_| timed_out("the TLS handshake"))?
-            .map_err(|error| Refusal::new(Reason::UpstreamTls, explain(host, &error)))
+            .map_err(|error| {
+                Refusal::new(Reason::UpstreamTls, explain(host, &error, certificate.is_some()))
+            })
     }
 
     fn build(&self) -> [TlsConnector; 3] {
@@ -147,7 +157,7 @@ fn cause_of(error: &io::Error) -> Option<&rustls::Error> {
     error.get_ref()?.downcast_ref()
 }
 
-fn explain(host: &Host, error: &io::Error) -> String {
+fn explain(host: &Host, error: &io::Error, has_certificate: bool) -> String {
     match cause_of(error) {
         Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => format!(
             "the certificate of {host} has an unknown issuer (a private root goes in upstream.ca_files)"
@@ -157,15 +167,20 @@ fn explain(host: &Host, error: &io::Error) -> String {
                 "{host} shows a CA's certificate as its own (a self-signed one goes in upstream.ca_files)"
             )
         }
-        Some(rustls::Error::AlertReceived(alert)) => explain_alert(host, *alert),
+        Some(rustls::Error::AlertReceived(alert)) => explain_alert(host, *alert, has_certificate),
         _ => format!("TLS with {host} failed: {error}"),
     }
 }
 
-fn explain_alert(host: &Host, alert: AlertDescription) -> String {
+fn explain_alert(host: &Host, alert: AlertDescription, has_certificate: bool) -> String {
     match alert {
+        _ if has_certificate => {
+            format!("{host} did not take the client certificate: it sent the alert {alert:?}")
+        }
         AlertDescription::CertificateRequired | AlertDescription::BadCertificate => {
-            format!("{host} wants a client certificate, and Lazaret has none to show")
+            format!(
+                "{host} wants a client certificate, and Lazaret has none to show (see `client_certificate`)"
+            )
         }
         AlertDescription::HandshakeFailure => {
             format!(

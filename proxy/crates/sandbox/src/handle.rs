@@ -3,12 +3,13 @@
 use std::io;
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixListener;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::de::DeserializeOwned;
 
 use crate::channel::Channel;
-use crate::message::Query;
+use crate::message::{Query, SOCKETS};
 use crate::{Cap, Usage};
 
 /// Outlives its sandbox harmlessly: it then kills nothing, and its queries fail.
@@ -47,9 +48,12 @@ impl Handle {
 
     /// A TCP socket that is not connected yet, and does not block. Its loopback is the sandbox's.
     pub fn tcp_socket(&self, ipv6: bool) -> io::Result<TcpStream> {
-        let (failure, mut fds): (Option<String>, _) = self.ask(&Query::Socket { ipv6 })?;
-        let missing = || io::Error::other(failure.unwrap_or_else(|| "out of descriptors".into()));
-        fds.pop().map(TcpStream::from).ok_or_else(missing)
+        self.socket(&Query::Socket { ipv6 }).map(TcpStream::from)
+    }
+
+    /// A Unix socket that listens inside, and its path there. Ask for it before the program starts.
+    pub fn unix_listener(&self, name: &str) -> io::Result<(UnixListener, String)> {
+        Ok((self.socket(&Query::Listener(name.into()))?.into(), format!("{SOCKETS}/{name}")))
     }
 
     /// The ports of the sandbox's `127.0.0.1` at which a connection found no listener, oldest first.
@@ -91,6 +95,12 @@ impl Handle {
     fn end(&self, cap: Option<Cap>) {
         self.0.killed.get_or_init(|| cap);
         self.0.control.close();
+    }
+
+    fn socket(&self, question: &Query) -> io::Result<OwnedFd> {
+        let (failure, mut fds): (Option<String>, _) = self.ask(question)?;
+        fds.pop()
+            .ok_or_else(|| io::Error::other(failure.unwrap_or_else(|| "out of descriptors".into())))
     }
 
     fn ask<T: DeserializeOwned>(&self, question: &Query) -> io::Result<(T, Vec<OwnedFd>)> {

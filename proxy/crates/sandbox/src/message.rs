@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::view::Mount;
 use crate::{Caps, Controls, Error, Exit, Incident, Network, Program};
 
+/// The folder inside that holds the Unix sockets which the caller serves.
+pub(crate) const SOCKETS: &str = "/run/lazaret/sockets";
+
 /// Sent once the keeper has said which system folders it could id-map. The contents of the generated files follow it, one frame each.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Setup {
@@ -103,6 +106,8 @@ pub(crate) enum Role {
 pub(crate) enum Query {
     /// Answered with an error text, or with none and an unconnected TCP socket.
     Socket { ipv6: bool },
+    /// Answered likewise, with a Unix socket that listens under this name in [`SOCKETS`].
+    Listener(String),
     /// Answered with a [`Usage`](crate::Usage).
     Usage,
 }

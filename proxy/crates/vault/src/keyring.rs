@@ -19,7 +19,7 @@ const MAX_SHARED: usize = 128 << 20;
 
 /// The secrets that one task may use.
 pub struct Keyring {
-    grants: TaskSecrets,
+    pub(crate) grants: TaskSecrets,
     retired: Retired,
     watchlists: Arc<Watchlists>,
     budget: BodyBudget,
@@ -40,7 +40,7 @@ pub struct Swapped {
 
 /// When a request was given its values.
 #[derive(Clone, Copy)]
-pub struct Receipt(Instant);
+pub struct Receipt(pub(crate) Instant);
 
 impl Keyring {
     pub(crate) fn new(

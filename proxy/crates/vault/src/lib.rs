@@ -11,6 +11,7 @@ mod capture;
 mod field;
 mod inspect;
 mod keyring;
+mod logins;
 mod own_secret;
 mod placeholder;
 mod redact;
@@ -20,6 +21,7 @@ mod secret;
 mod sigv4;
 mod slot;
 mod source;
+mod ssh;
 mod swap;
 mod task_secrets;
 #[cfg(test)]
@@ -31,6 +33,7 @@ mod warnings;
 pub use buffer::{BodyBudget, BodyBuffer, BufferLimit, rejoined};
 pub use capture::Renewal;
 pub use keyring::{Keyring, Receipt, Swapped};
+pub use logins::DatabaseLogin;
 pub use own_secret::OwnSecret;
 pub use placeholder::{placeholder, variables};
 pub use redact::{
@@ -38,9 +41,10 @@ pub use redact::{
     redact_dotenv, redact_keys, redact_value,
 };
 pub use scrub::decoded::{Decoded, StreamDecoder, Undecodable, decode_body};
-pub use scrub::{Abort, Scrubber};
+pub use scrub::{Abort, Scrubber, SessionMasker};
 pub use secret::Secret;
 pub use source::{Login, ProfileFiles, SourceError, parse_document, read_once};
+pub use ssh::{SshKey, ask_agent};
 pub use trial::{Trial, try_sources, try_sources_of};
 pub use vault::{Health, Vault};
 

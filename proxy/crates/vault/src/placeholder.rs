@@ -81,6 +81,9 @@ pub fn variables(key: &[u8; 32], task: &str, spec: &SecretSpec) -> Vec<(String, 
 }
 
 pub(crate) fn variables_for(spec: &SecretSpec, placeholder: String) -> Vec<(String, String)> {
+    if spec.is_private_key() {
+        return Vec::new();
+    }
     let prefix = spec.signing().and(spec.name().strip_suffix(Signing::KEY_ID));
     let secret_key =
         prefix.map(|prefix| (format!("{prefix}SECRET_ACCESS_KEY"), AWS_SECRET_KEY.into()));

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
+use lazaret_net::ClientCertificate;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::Secret;
 use crate::scrub::ValueIndex;
+use crate::{Secret, SshKey};
 
 /// The current value and the eight before it are scrubbed.
 const HISTORY: usize = 9;
@@ -23,6 +24,18 @@ pub(crate) struct Value {
     pub(crate) parts: Vec<Secret>,
     /// When its issuer stops honouring it.
     pub(crate) expires: Option<Instant>,
+    pub(crate) detail: Detail,
+}
+
+/// What a value holds beside its text. That of a private key is only a digest, to tell it from the next.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Detail {
+    #[default]
+    None,
+    /// The user that was leased with a database's password.
+    User(Arc<str>),
+    Certificate(ClientCertificate),
+    SshKey(Arc<SshKey>),
 }
 
 /// Requests read a slot without a lock, so they never wait for its source.
@@ -207,7 +220,7 @@ impl Drop for Slot {
 
 impl From<Secret> for Value {
     fn from(secret: Secret) -> Value {
-        Value { parts: vec![secret], expires: None }
+        Value { parts: vec![secret], expires: None, detail: Detail::None }
     }
 }
 

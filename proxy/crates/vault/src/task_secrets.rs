@@ -8,12 +8,13 @@ use std::sync::atomic::Ordering;
 use aho_corasick::AhoCorasick;
 use futures_util::future::join_all;
 use http::StatusCode;
+use lazaret_net::ClientCertificate;
 use lazaret_rules::{Host, Reason, Refusal, SecretSpec};
 use tokio::time::Instant;
 
-use crate::Secret;
 use crate::refresh::{Rejection, SecretHandle};
-use crate::slot::{Slot, Value};
+use crate::slot::{Detail, Slot, Value};
+use crate::{Secret, SshKey};
 
 /// All of a task's secrets, searchable by placeholder.
 pub(crate) struct TaskSecrets {
@@ -25,6 +26,7 @@ pub(crate) struct TaskSecrets {
     with_wildcard: Vec<usize>,
     signers: Vec<usize>,
     pub(crate) has_captures: bool,
+    pub(crate) has_certificates: bool,
     has_on_demand: bool,
 }
 
@@ -71,6 +73,7 @@ impl TaskSecrets {
         let signers = (0..grants.len()).filter(signs).collect();
         let has_captures = grants.iter().any(|grant| grant.spec.capture().is_some());
         TaskSecrets {
+            has_certificates: grants.iter().any(|grant| grant.spec.is_client_certificate()),
             has_on_demand: grants.iter().any(TaskSecret::is_on_demand),
             grants,
             placeholders,
@@ -95,11 +98,16 @@ impl TaskSecrets {
 
     /// Reads those that this host may see, and that are still unread.
     pub(crate) async fn load_for(&self, host: &Host) {
-        let is_needed = |grant: &&TaskSecret| {
-            grant.spec.covers_host(host) || grant.spec.capture().is_some_and(|it| it.is_at(host))
-        };
-        let sources = self.iter().filter(is_needed).flat_map(|grant| &grant.handle.on_demand);
-        join_all(sources.map(|source| source.load())).await;
+        self.load_where(|spec| {
+            spec.covers_host(host) || spec.capture().is_some_and(|it| it.is_at(host))
+        })
+        .await;
+    }
+
+    pub(crate) async fn load_where(&self, is_needed: impl Fn(&SecretSpec) -> bool) {
+        let needed = self.iter().filter(|grant| is_needed(&grant.spec));
+        let sources: Vec<_> = needed.flat_map(|grant| &grant.handle.on_demand).collect();
+        join_all(sources.into_iter().map(|source| source.load())).await;
     }
 
     pub(crate) fn has_unread(&self) -> bool {
@@ -161,6 +169,20 @@ impl TaskSecret {
     /// Like [`TaskSecret::value`], with all the parts of AWS keys.
     pub(crate) fn whole_value(&self) -> Result<Value, Refusal> {
         self.handle.slot.read(Value::clone).map_err(|problem| self.unavailable(problem))
+    }
+
+    pub(crate) fn certificate(&self) -> Result<ClientCertificate, Refusal> {
+        match self.whole_value()?.detail {
+            Detail::Certificate(certificate) => Ok(certificate),
+            _ => Err(self.unavailable("is no certificate")),
+        }
+    }
+
+    pub(crate) fn ssh_key(&self) -> Result<Arc<SshKey>, Refusal> {
+        match self.whole_value()?.detail {
+            Detail::SshKey(key) => Ok(key),
+            _ => Err(self.unavailable("is no SSH key")),
+        }
     }
 
     /// Has the source read again if `status` may mean that the value sent at that time is stale.

@@ -11,6 +11,7 @@ use crate::keyring::Keyring;
 use crate::refresh::{Identity, OnDemand, Refresher, SecretHandle, Subscription};
 use crate::scrub::{Watchlist, Watchlists};
 use crate::slot::Slot;
+use crate::source::Form;
 use crate::task_secrets::{TaskSecret, TaskSecrets};
 use crate::{SourceError, placeholder, warnings};
 
@@ -208,7 +209,7 @@ pub(crate) fn subscriptions_of(task: &Task) -> impl Iterator<Item = Subscription
 
 pub(crate) fn subscription(spec: &SecretSpec, source: Source) -> Subscription {
     Subscription {
-        identity: Identity { name: spec.name().clone(), source, signs: spec.signing().is_some() },
+        identity: Identity { name: spec.name().clone(), source, form: Form::of(spec) },
         optional: spec.optional(),
         refresh: spec.refresh(),
         grace: spec.grace(),

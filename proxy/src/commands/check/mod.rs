@@ -91,6 +91,12 @@ fn warn(policy: &Policy) {
     for missing in policy.upstream().ca_files.iter().filter(|file| !file.exists()) {
         report::line(format_args!("warning: the CA file {} does not exist", shown(missing)));
     }
+    for missing in policy.known_hosts().iter().filter(|file| !file.exists()) {
+        report::line(format_args!(
+            "warning: the known_hosts file {} does not exist",
+            shown(missing)
+        ));
+    }
 }
 
 /// Whether all the tests that the rules alone decide pass.

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lazaret_monitor::{Event, Kind};
+use lazaret_protocols::sql::Statements;
 use lazaret_rules::{Policy, Probe, Reason, Task, printable};
 
 use super::count;
@@ -136,6 +137,18 @@ fn decide(policy: &Policy, line: &Event) -> Option<Decision> {
             });
             let what = format!("`{}`", command.join(" "));
             (what, admitted.map(|admitted| admitted.origin().to_string()))
+        }
+        _ if let Some(login) = line.login() => {
+            let statements = Statements::of_kinds(learn::kinds_of(line));
+            let decide = |task: &Arc<Task>| {
+                let allowed = task.open_login(&login)?;
+                allowed.check(&statements).map(|()| allowed.rules()[0].origin().to_string())
+            };
+            let kinds =
+                Some(statements.kinds).filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
+            let outcome =
+                grants.and_then(|task| decide(task).map_err(|refusal| refusal.to_string()));
+            (format!("{login}{}", kinds.unwrap_or_default()), outcome)
         }
         Kind::Connect => {
             let to = line.likely_destination()?;

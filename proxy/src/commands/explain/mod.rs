@@ -38,7 +38,7 @@ pub(crate) struct Args {
     #[arg(long, short = 'H', value_name = "NAME: VALUE", requires = "method")]
     header: Vec<String>,
 
-    /// The request's body, or @FILE; one that starts with { or [ is taken for JSON
+    /// The request's body, or @FILE; one that starts with { or [ is taken for JSON. For postgres://, the SQL
     #[arg(long, requires = "method")]
     body: Option<String>,
 
@@ -46,7 +46,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "REF", requires = "method", conflicts_with = "body")]
     push: Option<String>,
 
-    /// An HTTP method; WS for a WebSocket; CONNECT for a tls:// or tcp:// URL
+    /// An HTTP method; WS for a WebSocket; CONNECT for a tls://, tcp://, postgres:// or ssh:// URL
     #[arg(required_unless_present = "command", requires = "url")]
     method: Option<String>,
 

@@ -45,12 +45,20 @@ fn body(out: &mut Writer, lesson: &Lesson) {
         );
     }
     lesson.actions.task_keys().for_each(|key| out.line(2, key));
-    if !lesson.sites.is_empty() || lesson.actions.rules().next().is_some() {
+    if !lesson.sites.is_empty()
+        || lesson.actions.rules().next().is_some()
+        || lesson.logins.rules().next().is_some()
+    {
         out.line(2, "allow:");
     }
     lesson.actions.rules().for_each(|rule| out.line(3, format_args!("- {rule}")));
+    lesson
+        .logins
+        .rules()
+        .for_each(|(rule, seen)| out.line(3, format_args!("- {rule}  # {}", tally(seen))));
     let is_plain = |(rule, _): &(String, String)| {
         !lesson.actions.covers(rule.rsplit(' ').next().unwrap_or(rule))
+            && !lesson.logins.covers(rule)
     };
     for (rule, remark) in lesson.sites.values().flat_map(rules).filter(is_plain) {
         out.line(3, format_args!("- {}  # {remark}", scalar(&rule)));

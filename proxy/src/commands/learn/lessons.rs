@@ -7,6 +7,7 @@ use lazaret_monitor::{Event, Kind};
 use lazaret_rules::{Additions, Host, Policy, PolicyError, Task, builtin_preset, narrowest_rule};
 
 use super::actions::Actions;
+use super::logins::Logins;
 use super::paths::{Paths, Seen};
 
 /// Hosts, methods and path segments together.
@@ -36,6 +37,7 @@ pub(super) struct Lesson {
     pub(super) builtin_presets: BTreeSet<String>,
     pub(super) secrets: BTreeSet<String>,
     pub(super) actions: Actions,
+    pub(super) logins: Logins,
     pub(super) sites: BTreeMap<(Host, u16), Site>,
 }
 
@@ -91,9 +93,18 @@ impl Lessons {
             return Ok(());
         }
 
+        if let Some(login) = line.login() {
+            self.blank
+                .granting(&login.to_string())
+                .map_err(|_| "to a place that no rule can allow")?;
+            let lesson = self.lesson(owner);
+            lesson.note_secrets(line);
+            self.entries += lesson.logins.add(login, line);
+            return Ok(());
+        }
         let site_rule = narrowest_rule(None, &to, None);
         self.blank.granting(&site_rule).map_err(|_| "to a place that no rule can allow")?;
-        let is_read = line.kind == Kind::Request && !to.scheme.is_opaque();
+        let is_read = line.kind == Kind::Request && to.scheme.is_http();
         let request = is_read.then(|| {
             let (method, path) = line.rule_method().zip(line.whole_path())?;
             // Where the narrowest rule drops a part, the sandbox could choose to widen the draft.
@@ -118,8 +129,7 @@ impl Lessons {
             self.entries += added;
             return Ok(());
         }
-        let room = MAX_SECRET_NAMES.saturating_sub(lesson.secrets.len());
-        lesson.secrets.extend(line.secrets.iter().take(room).map(ToString::to_string));
+        lesson.note_secrets(line);
         let mut entries = usize::from(!lesson.sites.contains_key(&(to.host.clone(), to.port)));
         let site = lesson.sites.entry((to.host.clone(), to.port)).or_default();
         match request {
@@ -147,6 +157,13 @@ impl Lessons {
 
     fn lesson(&mut self, owner: Owner) -> &mut Lesson {
         self.by_owner.entry(owner).or_default()
+    }
+}
+
+impl Lesson {
+    fn note_secrets(&mut self, line: &Event) {
+        let room = MAX_SECRET_NAMES.saturating_sub(self.secrets.len());
+        self.secrets.extend(line.secrets.iter().take(room).map(ToString::to_string));
     }
 }
 

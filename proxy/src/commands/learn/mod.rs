@@ -3,7 +3,10 @@
 mod actions;
 mod draft;
 mod lessons;
+mod logins;
 mod paths;
+
+pub(super) use self::logins::kinds_of;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use lazaret_monitor::{Kind, StoredEvent};
-use lazaret_rules::{Action, Money, printable};
+use lazaret_rules::{Action, Money, Scheme, printable};
 
 /// Prints a heading whenever the day or the sandbox changes, and one row for each line.
 #[derive(Default)]
@@ -90,14 +90,17 @@ pub(super) fn subject(line: &StoredEvent) -> String {
         (None, None) => host.to_owned(),
     };
     let unknown_method = line.text("method").filter(|_| line.method.is_none());
+    let action = line.action_summary.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
     match (line.kind, line.rule_method().or(unknown_method)) {
         (Kind::Exec, _) => {
             line.command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
         }
         (Kind::Dns, _) => format!("lookup of {host}"),
+        _ if line.scheme.is_some_and(Scheme::has_logins) => {
+            let place = line.login().map_or(place, |login| login.to_string());
+            format!("{place}{action}").trim_start().into()
+        }
         (_, Some(method)) => {
-            let action =
-                line.action_summary.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
             format!("{method} {place}{}{action}", line.path.as_deref().unwrap_or_default())
         }
         _ => line.text("signal").or(line.text("limit")).map_or(place, str::to_owned),

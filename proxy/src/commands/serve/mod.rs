@@ -95,6 +95,8 @@ impl Args {
             &self.tls.tls_key,
             &self.replicas.valkey_password_file,
             &self.replicas.sentinel_password_file,
+            &self.replicas.valkey_cert,
+            &self.replicas.valkey_key,
         ];
         named.into_iter().flatten().chain([&self.cluster.kubernetes_credentials]).cloned().collect()
     }

@@ -110,7 +110,10 @@ impl Reloader {
             "the policy's `clients` name service accounts, but there is no cluster to vouch for them\n\
              help: run in a pod, or name the API server with --kubernetes"
         );
-        self.watched.follow(1, plan.policy.upstream().ca_files.iter().cloned());
+        self.watched.follow(
+            1,
+            plan.policy.upstream().ca_files.iter().chain(plan.policy.known_hosts()).cloned(),
+        );
         plan.policy.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         caveats::warn_of_what_binds_only_run(&plan);
         let plan = if self.runs_tools { plan.with_tools() } else { plan };

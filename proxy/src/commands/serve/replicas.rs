@@ -43,6 +43,14 @@ pub(super) struct ReplicaFlags {
     #[arg(long, value_name = "FILE", requires = "valkey")]
     valkey_ca: Option<PathBuf>,
 
+    /// A client certificate to show it, in PEM; it is read again for each connection
+    #[arg(long, value_name = "FILE", requires = "valkey")]
+    pub(super) valkey_cert: Option<PathBuf>,
+
+    /// Its key, unless that is in the same file
+    #[arg(long, value_name = "FILE", requires = "valkey_cert")]
+    pub(super) valkey_key: Option<PathBuf>,
+
     /// How long to go on alone while it is unreachable, before all traffic is refused
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = grace)]
     valkey_grace: Duration,
@@ -100,6 +108,8 @@ impl ReplicaFlags {
             Some(password.trim().to_owned().into()).filter(|_| !password.trim().is_empty());
         valkey.password_file.clone_from(&self.valkey_password_file);
         valkey.ca_file.clone_from(&self.valkey_ca);
+        valkey.certificate_files =
+            self.valkey_cert.iter().chain(&self.valkey_key).cloned().collect();
         valkey.sentinel_password_file.clone_from(&self.sentinel_password_file);
         anyhow::ensure!(
             valkey.has_sentinels() || valkey.sentinel_password_file.is_none(),
@@ -107,8 +117,9 @@ impl ReplicaFlags {
              help: begin the URL with redis+sentinel://"
         );
         anyhow::ensure!(
-            valkey.is_tls() || valkey.ca_file.is_none(),
-            "--valkey-ca has no effect without TLS\nhelp: begin the URL with rediss://"
+            valkey.is_tls() || valkey.ca_file.is_none() && self.valkey_cert.is_none(),
+            "--valkey-{} has no effect without TLS\nhelp: begin the URL with rediss://",
+            if valkey.ca_file.is_some() { "ca" } else { "cert" }
         );
         Ok(Some(valkey))
     }

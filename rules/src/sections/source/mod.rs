@@ -28,6 +28,10 @@ const AWS_FILES: [&str; 4] = [
     "AWS_WEB_IDENTITY_TOKEN_FILE",
 ];
 
+/// The variables that name the files of a client certificate for Vault. Either may hold the key.
+const VAULT_KEYS: [&str; 4] =
+    ["BAO_CLIENT_CERT", "BAO_CLIENT_KEY", "VAULT_CLIENT_CERT", "VAULT_CLIENT_KEY"];
+
 /// The variables that hold the credentials of that chain.
 const AWS_KEYS: [&str; 5] = [
     "AWS_ACCESS_KEY_ID",
@@ -84,6 +88,8 @@ pub enum Source {
         /// A top-level key, or a JSON pointer.
         field: String,
     },
+    /// A key that stays in the user's SSH agent, by its fingerprint or comment, or the only one.
+    SshAgent(Option<String>),
 }
 
 impl Source {
@@ -91,7 +97,9 @@ impl Source {
     pub fn parts(&self) -> Vec<&Source> {
         let inner: Vec<&Source> = match self {
             Self::Field { of, .. } | Self::Login { of, .. } => vec![of],
-            Self::Vault { server, .. } => server.login.sources(),
+            Self::Vault { server, .. } => {
+                [server.login.sources(), server.client_certificate.iter().collect()].concat()
+            }
             Self::OAuth(client) => client.secret.iter().chain(&client.refresh_token).collect(),
             Self::Google(account) => vec![&account.key],
             Self::GitHubApp(app) => vec![&app.key],
@@ -116,13 +124,16 @@ impl Source {
             }
             _ => Vec::new(),
         });
-        files.flat_map(stand_in::paths_for).collect()
+        let uses_vault = self.parts().iter().any(|part| matches!(part, Self::Vault { .. }));
+        let keys = if uses_vault { named_files(&VAULT_KEYS) } else { Vec::new() };
+        files.chain(keys).flat_map(stand_in::paths_for).collect()
     }
 
     /// What a sandbox must not be given: the variables that hold the value, or what it is obtained with.
     pub(crate) fn variables(&self) -> Vec<&str> {
         let variables = self.parts().into_iter().flat_map(|part| match part {
             Self::Env(name) => vec![name.as_str()],
+            Self::SshAgent(_) => vec!["SSH_AUTH_SOCK"],
             Self::AwsSecret(_) | Self::AwsCredentials(_) => AWS_KEYS.into(),
             Self::Vault { server, .. } if server.login == VaultLogin::Usual => {
                 vec!["BAO_TOKEN", "VAULT_TOKEN"]
@@ -190,6 +201,8 @@ impl fmt::Display for Source {
             Self::AwsSecret(id) => write!(f, "aws:{id}"),
             Self::AwsCredentials(None) => f.write_str("aws-credentials"),
             Self::AwsCredentials(Some(profile)) => write!(f, "aws-credentials:{profile}"),
+            Self::SshAgent(None) => f.write_str("ssh-agent"),
+            Self::SshAgent(Some(key)) => write!(f, "ssh-agent:{key}"),
             Self::OAuth(client) => client.fmt(f),
             Self::Google(account) => account.fmt(f),
             Self::GitHubApp(app) => app.fmt(f),

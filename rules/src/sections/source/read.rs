@@ -66,6 +66,11 @@ impl Source {
         let (place, field) = split_field(rest);
         let source = match &*kind.trim().to_ascii_lowercase() {
             "exec" => return Exec::parse(rest, reader).map(Self::Exec),
+            "ssh-agent" => {
+                return Ok(Self::SshAgent(
+                    Some(rest.trim().to_owned()).filter(|it| !it.is_empty()),
+                ));
+            }
             "dotenv" => return dotenv(place, field, reader),
             "login" => return login(place, field, reader),
             "env" => Self::Env(variable(place)?),

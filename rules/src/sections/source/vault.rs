@@ -16,9 +16,16 @@ const VAULT: Section = Section {
         Key::optional("address", Shape::Text, "The server's URL. Default: VAULT_ADDR."),
         Key::optional("namespace", Shape::Text, "The namespace. Default: VAULT_NAMESPACE."),
         Key::optional("ca_file", Shape::Text, "The server's roots. Default: VAULT_CACERT."),
+        Key::optional(
+            "client_certificate",
+            Shape::Text,
+            "The source of a certificate to show, in PEM.",
+        ),
+        Key::optional("client_key", Shape::Text, "The source of its key, unless that is with it."),
         Key::optional("token", STORED_SHAPE, "The source of a token. Default: VAULT_TOKEN."),
         Key::optional("approle", Shape::Section(&APPROLE), "Logs in with an AppRole."),
         Key::optional("kubernetes", Shape::Section(&KUBERNETES), "Logs in as the pod."),
+        Key::optional("cert", Shape::Section(&CERT), "Logs in with the client certificate."),
     ],
 };
 const MOUNT: Key = Key::optional("mount", Shape::Text, "Its path below auth/, if not the usual.");
@@ -37,6 +44,10 @@ const KUBERNETES: Section = Section {
     ],
 };
 
+const CERT: Section = Section {
+    keys: &[Key::optional("role", Shape::Text, "The role. Default: any that takes it."), MOUNT],
+};
+
 const POD_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
 /// A server, and how to log in. What is `None` comes from the usual variables.
@@ -48,6 +59,8 @@ pub struct VaultServer {
     pub namespace: Option<String>,
     /// Roots that are trusted for it, beside the system's.
     pub ca_file: Option<PathBuf>,
+    /// The sources of a certificate to show, and of its key. With none, the usual variables name them.
+    pub client_certificate: Vec<Source>,
     /// How Lazaret gets a token.
     pub login: VaultLogin,
 }
@@ -78,12 +91,19 @@ pub enum VaultLogin {
         /// The account's token.
         jwt: Source,
     },
+    /// The client certificate.
+    Cert {
+        /// Below `auth/`.
+        mount: String,
+        /// The role's name, unless any will do.
+        role: Option<String>,
+    },
 }
 
 impl VaultLogin {
     pub(super) fn sources(&self) -> Vec<&Source> {
         match self {
-            Self::Usual => Vec::new(),
+            Self::Usual | Self::Cert { .. } => Vec::new(),
             Self::Token(source) | Self::Kubernetes { jwt: source, .. } => vec![source],
             Self::AppRole { role_id, secret_id, .. } => {
                 [role_id].into_iter().chain(secret_id).collect()
@@ -100,10 +120,10 @@ pub(crate) fn read(node: &Node, reader: &Reader) -> Result<VaultServer> {
         }
         source => Ok(source),
     };
-    let login = match ["token", "approle", "kubernetes"].map(|key| fields.get(key)) {
-        [None, None, None] => VaultLogin::Usual,
-        [Some(token), None, None] => VaultLogin::Token(source(token)?),
-        [None, Some(approle), None] => {
+    let login = match ["token", "approle", "kubernetes", "cert"].map(|key| fields.get(key)) {
+        [None, None, None, None] => VaultLogin::Usual,
+        [Some(token), None, None, None] => VaultLogin::Token(source(token)?),
+        [None, Some(approle), None, None] => {
             let fields = approle.fields(&APPROLE)?;
             VaultLogin::AppRole {
                 mount: mount(&fields, "approle")?,
@@ -111,7 +131,14 @@ pub(crate) fn read(node: &Node, reader: &Reader) -> Result<VaultServer> {
                 secret_id: fields.read("secret_id", source)?,
             }
         }
-        [None, None, Some(kubernetes)] => {
+        [None, None, None, Some(cert)] => {
+            let fields = cert.fields(&CERT)?;
+            VaultLogin::Cert {
+                mount: mount(&fields, "cert")?,
+                role: fields.read("role", Node::text)?.map(Into::into),
+            }
+        }
+        [None, None, Some(kubernetes), None] => {
             let fields = kubernetes.fields(&KUBERNETES)?;
             VaultLogin::Kubernetes {
                 mount: mount(&fields, "kubernetes")?,
@@ -122,10 +149,16 @@ pub(crate) fn read(node: &Node, reader: &Reader) -> Result<VaultServer> {
         _ => {
             return Err(node
                 .error("there are several ways to log in")
-                .help("keep one of `token`, `approle` and `kubernetes`"));
+                .help("keep one of `token`, `approle`, `kubernetes` and `cert`"));
         }
     };
+    let local = |node: &Node| match source(node)? {
+        source @ (Source::File(_) | Source::Env(_)) => Ok(source),
+        _ => Err(node.error("it is read for every call, so it must be `file:` or `env:`")),
+    };
+    let halves = [fields.read("client_certificate", local)?, fields.read("client_key", local)?];
     Ok(VaultServer {
+        client_certificate: halves.into_iter().flatten().collect(),
         address: fields.read("address", |node| node.parse(service_url))?,
         namespace: fields.read("namespace", |node| node.parse(path))?,
         ca_file: fields.read("ca_file", |node| node.parse(|text| reader.path(text)))?,
@@ -156,6 +189,7 @@ impl fmt::Display for VaultServer {
         self.address.iter().try_for_each(|address| write!(f, " at {address}"))?;
         self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))?;
         self.ca_file.iter().try_for_each(|file| write!(f, " trusting {}", file.display()))?;
+        self.client_certificate.iter().try_for_each(|source| write!(f, " showing {source}"))?;
         let sources: Vec<_> = self.login.sources().iter().map(ToString::to_string).collect();
         let sources = sources.join(" and ");
         match &self.login {
@@ -163,6 +197,9 @@ impl fmt::Display for VaultServer {
             VaultLogin::Usual => f.write_str(" (with your own Vault token)"),
             VaultLogin::Token(_) => write!(f, " (with the token in {sources})"),
             VaultLogin::AppRole { mount, .. } => write!(f, " (auth/{mount} with {sources})"),
+            VaultLogin::Cert { mount, .. } => {
+                write!(f, " (auth/{mount} with the client certificate)")
+            }
             VaultLogin::Kubernetes { mount, role, .. } => {
                 write!(f, " (auth/{mount} as {role} with {sources})")
             }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lazaret_net::CheckedAddr;
-use lazaret_rules::{Destination, Refusal, Summary};
+use lazaret_rules::{AllowedLogin, Destination, Refusal, Summary};
 
 /// What the policy allowed, kept so that a new policy can be asked again.
 #[derive(Clone)]
 pub(crate) enum AllowedBy {
     Request(Summary),
     OpaqueTunnel(Destination),
+    Login(Box<AllowedLogin>),
     Service(Arc<str>, Destination),
 }
 

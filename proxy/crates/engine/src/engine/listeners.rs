@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 
 use lazaret_ca::Authority;
@@ -45,6 +46,15 @@ impl Engine {
         name: &str,
     ) -> io::Result<AbortHandle> {
         Ok(self.frontend.serve_service(Listener::adopt(listener)?, sandbox, name.into()))
+    }
+
+    /// Is the sandbox's SSH agent on `listener`.
+    pub fn listen_as_ssh_agent(
+        self: &Arc<Self>,
+        listener: UnixListener,
+        sandbox: Arc<Caller>,
+    ) -> io::Result<AbortHandle> {
+        Ok(self.frontend.serve_ssh_agents(Listener::adopt_unix(listener)?, sandbox))
     }
 
     /// Answers DNS queries on `socket`.

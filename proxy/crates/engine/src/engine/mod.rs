@@ -16,7 +16,7 @@ use arc_swap::ArcSwap;
 use lazaret_ca::Authority;
 use lazaret_monitor::{Audit, Event, Kind, Verdict};
 use lazaret_net::{Client, OwnAddresses};
-use lazaret_rules::{Policy, Reason, Refusal, Task};
+use lazaret_rules::{Policy, Reason, Refusal, Scheme, Task};
 
 pub use self::life_cycle::{Creation, CreationError};
 pub use self::search::{Order, Selection, SharedUse, Summary};
@@ -85,7 +85,8 @@ impl Engine {
         let affected = match previous.policy.clients() == self.policy.load().policy.clients() {
             true => {
                 let active = self.frontend.pipeline.active.all();
-                active.iter().filter_map(|account| self.registry.get(&account.id)).collect()
+                let busy = active.iter().filter(|account| !account.open.lock().is_empty());
+                busy.filter_map(|account| self.registry.get(&account.id)).collect()
             }
             false => self.registry.all(),
         };
@@ -153,6 +154,21 @@ impl Engine {
     /// The placeholders of a task, each under its secret's name. Unset optional ones are left out.
     pub fn placeholders(&self, task: &str) -> Vec<(String, String)> {
         self.policy.load().vault.keyring(task).map(|keys| keys.environment()).unwrap_or_default()
+    }
+
+    /// The lines of `upstream.known_hosts` that are about the hosts which a task may reach by SSH.
+    pub fn known_hosts_for(&self, task: &Task) -> String {
+        let snapshot = self.policy.load();
+        let rules = || task.allow().iter().filter(|rule| rule.scheme() == Some(Scheme::Ssh));
+        if rules().any(|rule| rule.only_host().is_none()) {
+            return snapshot.known_hosts.lines().collect();
+        }
+        let servers = rules().filter_map(|rule| rule.only_host().zip(rule.port()));
+        servers
+            .flat_map(|(host, port)| {
+                Vec::from_iter(snapshot.known_hosts.lines_for(&host.to_string(), port))
+            })
+            .collect()
     }
 
     /// `text` with every real value that is or was held masked.

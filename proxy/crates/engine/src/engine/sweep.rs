@@ -101,10 +101,16 @@ fn recheck(
     is_uploading: bool,
 ) -> Result<Route, Refusal> {
     sandbox.account.check_access()?;
-    let task = sandbox.rules(snapshot.grant(scope)?);
+    let grant = snapshot.grant(scope)?;
+    let task = sandbox.rules(grant);
     let (route, destination) = match allowed_by {
         AllowedBy::Request(summary) if is_uploading => return task.recheck_unsent(summary),
         AllowedBy::Request(summary) => return task.recheck(summary),
+        AllowedBy::Login(allowed) => {
+            // Its user may be leased, and would be dropped with an idle secret.
+            grant.keyring.keep_in_use();
+            return Ok(task.recheck_login(allowed)?.route().clone());
+        }
         AllowedBy::Service(name, destination) => (task.open_service(name), destination),
         AllowedBy::OpaqueTunnel(destination) => {
             match task.open_tunnel(&destination.host, destination.port)? {

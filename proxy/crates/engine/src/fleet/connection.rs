@@ -43,6 +43,7 @@ impl Connection {
             Some(path) => client.trusting(path).map_err(FleetError::from)?,
             None => client.clone(),
         };
+        let client = client.showing(valkey.current_certificate().await?);
         let stream = in_time(async { client.stream(at).await.map_err(unreachable) });
         Ok(Self { stream: stream.await?, unread: BytesMut::new(), refusal: None })
     }

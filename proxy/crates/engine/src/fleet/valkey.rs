@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use http::uri::Authority;
-use lazaret_net::Endpoint;
+use lazaret_net::{ClientCertificate, Endpoint};
 use zeroize::Zeroizing;
 
 const DEFAULT_PORT: u16 = 6379;
@@ -26,6 +26,8 @@ pub struct Valkey {
     pub password_file: Option<PathBuf>,
     /// Roots to trust beside the system's.
     pub ca_file: Option<PathBuf>,
+    /// Files that hold a certificate to show, and its key. They are read at each connection too.
+    pub certificate_files: Vec<PathBuf>,
     /// A file with the Sentinels' own password, if they ask for one.
     pub sentinel_password_file: Option<PathBuf>,
 }
@@ -60,13 +62,26 @@ impl Valkey {
     }
 
     pub(super) async fn current_password(&self) -> Result<Option<Zeroizing<String>>, FleetError> {
-        Ok(read_password(self.password_file.as_deref()).await?.or_else(|| self.password.clone()))
+        Ok(read_secret_file(self.password_file.as_deref()).await?.or_else(|| self.password.clone()))
     }
 
     pub(super) async fn current_sentinel_password(
         &self,
     ) -> Result<Option<Zeroizing<String>>, FleetError> {
-        read_password(self.sentinel_password_file.as_deref()).await
+        read_secret_file(self.sentinel_password_file.as_deref()).await
+    }
+
+    pub(super) async fn current_certificate(
+        &self,
+    ) -> Result<Option<ClientCertificate>, FleetError> {
+        let mut pem = Zeroizing::new(String::new());
+        for path in &self.certificate_files {
+            pem.extend(
+                read_secret_file(Some(path)).await?.iter().flat_map(|text| [text.as_str(), "\n"]),
+            );
+        }
+        let read = (!pem.is_empty()).then(|| ClientCertificate::from_pem(&pem));
+        read.transpose().map_err(|error| FleetError(format!("the client certificate: {error}")))
     }
 
     pub(super) fn endpoint_at(&self, place: &str) -> Result<Endpoint, FleetError> {
@@ -74,7 +89,7 @@ impl Valkey {
     }
 }
 
-async fn read_password(path: Option<&Path>) -> Result<Option<Zeroizing<String>>, FleetError> {
+async fn read_secret_file(path: Option<&Path>) -> Result<Option<Zeroizing<String>>, FleetError> {
     let Some(path) = path else { return Ok(None) };
     let unreadable =
         |cause: &dyn fmt::Display| FleetError(format!("cannot read {}: {cause}", path.display()));
@@ -148,6 +163,7 @@ impl FromStr for Valkey {
             password: None,
             password_file: None,
             ca_file: None,
+            certificate_files: Vec::new(),
             sentinel_password_file: None,
         })
     }

@@ -51,6 +51,9 @@ impl Frontend {
             return;
         };
 
+        if let Some(refusal) = unanswered.refusal.as_ref().filter(|_| stream.speaks_postgres()) {
+            return Box::pin(self.refuse_postgres(stream, &host, &unanswered.event, refusal)).await;
+        }
         let (stream, scheme, is_http2, fault) = match protocol {
             Protocol::PlainHttp1 => (stream, Scheme::Http, false, None),
             Protocol::PlainHttp2 => (stream, Scheme::Http, true, None),

@@ -1,5 +1,5 @@
-//! Speaks to clients: on the proxy port, in captured connections, for host services and as the stub
-//! DNS. It turns their connections into requests and tunnels for the pipeline.
+//! Speaks to clients: on the proxy port, in captured connections, for host services, as the stub
+//! DNS and as an SSH agent. It turns their connections into requests and tunnels for the pipeline.
 
 mod dns;
 mod http;
@@ -8,7 +8,9 @@ mod http2_errors;
 mod inspect;
 mod opaque;
 mod peeked;
+mod postgres;
 mod proxy;
+mod ssh_agent;
 mod stub_names;
 mod tls;
 mod transparent;
@@ -23,6 +25,8 @@ use lazaret_rules::{Reason, Refusal};
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
+use self::postgres::Cancels;
+pub use self::ssh_agent::SSH_AGENT_HOST;
 use self::stub_names::StubNames;
 use self::tls::TlsTerminator;
 use crate::auth::Authenticator;
@@ -39,6 +43,7 @@ pub(crate) struct Frontend {
     pub(crate) draining: CancellationToken,
     pre_auth: Arc<PreAuthLimiter>,
     stub_names: StubNames,
+    cancels: Cancels,
     explain_refusals: bool,
     /// For each sandbox.
     max_connections: usize,
@@ -59,7 +64,8 @@ impl Frontend {
                 format!("{limit} newer connections from this client have yet to authenticate");
             monitor.record(unidentified(client, &Refusal::new(Reason::Overloaded, detail)));
         });
-        let (tls, (draining, stub_names)) = (TlsTerminator::new(authority), Default::default());
+        let (tls, (draining, stub_names, cancels)) =
+            (TlsTerminator::new(authority), Default::default());
         Self {
             auth,
             pipeline: pipeline.into(),
@@ -67,6 +73,7 @@ impl Frontend {
             draining,
             pre_auth,
             stub_names,
+            cancels,
             explain_refusals,
             max_connections,
         }

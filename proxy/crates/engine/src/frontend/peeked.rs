@@ -52,6 +52,11 @@ impl PeekedStream {
         })
     }
 
+    /// Whether the bytes that [`Self::protocol`] has read are PostgreSQL's.
+    pub(super) fn speaks_postgres(&self) -> bool {
+        lazaret_protocols::postgres::is_opening(&self.ahead)
+    }
+
     /// The name in the TLS ClientHello, if it has one.
     pub(super) async fn server_name(&mut self) -> Result<Option<Host>, Refusal> {
         let not_tls =

@@ -53,25 +53,45 @@ impl TlsTerminator {
         stream: PeekedStream,
         host: &Host,
     ) -> Result<(TlsStream<ReadAhead<PeekedStream>>, Option<Host>), Refusal> {
+        self.handshake(None, stream, host).await
+    }
+
+    /// The same for a protocol other than HTTP.
+    pub(super) async fn accept_for(
+        &self,
+        protocol: &[u8],
+        stream: PeekedStream,
+        host: &Host,
+    ) -> Result<(TlsStream<ReadAhead<PeekedStream>>, Option<Host>), Refusal> {
+        self.handshake(Some(protocol), stream, host).await
+    }
+
+    async fn handshake(
+        &self,
+        protocol: Option<&[u8]>,
+        stream: PeekedStream,
+        host: &Host,
+    ) -> Result<(TlsStream<ReadAhead<PeekedStream>>, Option<Host>), Refusal> {
         let stream = ReadAhead::new(stream);
         let handshake = async {
             let hello =
                 LazyConfigAcceptor::new(Acceptor::default(), stream).await.map_err(failed)?;
             let asked = hello.client_hello().server_name().map(Host::parse).transpose()?;
-            let config = self.config_for(asked.as_ref().unwrap_or(host))?;
-            Ok((hello.into_stream(config).await.map_err(failed_after_certificate)?, asked))
+            let mut config = self.config_for(asked.as_ref().unwrap_or(host))?;
+            protocol.inspect(|name| config.alpn_protocols = vec![name.to_vec()]);
+            Ok((hello.into_stream(config.into()).await.map_err(failed_after_certificate)?, asked))
         };
         let too_slow = |_| failed(io::ErrorKind::TimedOut.into());
         tokio::time::timeout(OPENING_TIMEOUT, handshake).await.map_err(too_slow)?
     }
 
-    fn config_for(&self, host: &Host) -> Result<Arc<ServerConfig>, Refusal> {
+    fn config_for(&self, host: &Host) -> Result<ServerConfig, Refusal> {
         let name = host.ip().map_or_else(|| host.to_string(), |ip| ip.to_string());
         let leaf =
             self.authority.load().leaf(&name).map_err(|error| failed(io::Error::other(error)))?;
         let mut config = self.template.clone();
         config.cert_resolver = Arc::new(SingleCertAndKey::from(leaf));
-        Ok(Arc::new(config))
+        Ok(config)
     }
 }
 

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use lazaret_monitor::Event;
-use lazaret_rules::{Host, Refusal, Tunnel};
+use lazaret_rules::{Host, Reason, Refusal, Tunnel};
 
-use super::Frontend;
 use super::inspect::connect_event;
 use super::opaque::AdmittedTunnel;
 use super::peeked::PeekedStream;
+use super::{Frontend, SSH_AGENT_HOST};
 use crate::caller::{AllowedBy, Caller, ConnectionPermit};
 use crate::pipeline::Access;
 
@@ -23,6 +23,8 @@ pub(super) struct Opened {
 enum Kind {
     Inspected { host: Host, port: u16, refused: Option<Refusal> },
     Opaque(AdmittedTunnel),
+    Postgres { host: Host, port: u16 },
+    SshAgent,
 }
 
 impl Frontend {
@@ -42,9 +44,26 @@ impl Frontend {
             Ok(permit) => permit,
             Err(refusal) => return Err(begin().refuse(&refusal, refuse)),
         };
+        if host.name() == Some(SSH_AGENT_HOST) {
+            let no_key = || Refusal::new(Reason::ActionDenied, "the task has no SSH key");
+            let access = Access::check(&snapshot, sandbox);
+            return match access
+                .and_then(|it| it.rules().has_ssh_keys().then_some(()).ok_or_else(no_key))
+            {
+                Ok(()) => {
+                    Ok(Opened { sandbox: sandbox.clone(), _permit: permit, kind: Kind::SshAgent })
+                }
+                Err(refusal) => Err(begin().refuse(&refusal, refuse)),
+            };
+        }
         let decision = Access::check(&snapshot, sandbox)
             .and_then(|access| Ok((access.rules().open_tunnel(&host, port)?, access)));
         let kind = match decision {
+            Ok((Tunnel::Inspected, access))
+                if access.rules().postgres_route(&host, port).is_some() =>
+            {
+                Kind::Postgres { host, port }
+            }
             Ok((Tunnel::Inspected, _)) => Kind::Inspected { host, port, refused: None },
             Err(refusal) if explain && refusal.reason().status() == StatusCode::FORBIDDEN => {
                 Kind::Inspected { host, port, refused: Some(refusal) }
@@ -78,6 +97,10 @@ impl Opened {
             Kind::Inspected { host, port, refused } => {
                 frontend.inspect(self.sandbox, stream, host, port, refused, is_curl).await
             }
+            Kind::Postgres { host, port } => {
+                Box::pin(frontend.serve_postgres(self.sandbox, stream, host, port)).await
+            }
+            Kind::SshAgent => _ = Box::pin(frontend.serve_ssh_agent(&self.sandbox, stream)).await,
             Kind::Opaque(tunnel) => Box::pin(tunnel.carry(stream)).await,
         }
     }

@@ -30,7 +30,7 @@ pub struct Listener {
 
 enum Socket {
     Tcp(TcpListener, Option<TlsAcceptor>),
-    Unix { listener: UnixListener, _file: SocketFile },
+    Unix { listener: UnixListener, _file: Option<SocketFile> },
 }
 
 /// Removes a socket's file, unless another process has put its own there.
@@ -96,6 +96,14 @@ impl Listener {
     pub fn adopt(listener: std::net::TcpListener) -> io::Result<Self> {
         let address = ListenAddress::Tcp(listener.local_addr()?);
         Ok(Self { address, socket: Socket::Tcp(into_tokio(listener)?, None), is_tuned: true })
+    }
+
+    /// The same for a Unix socket, whose file it leaves alone.
+    pub(crate) fn adopt_unix(listener: std::os::unix::net::UnixListener) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let path = listener.local_addr()?.as_pathname().map(Path::to_owned).unwrap_or_default();
+        let socket = Socket::Unix { listener: UnixListener::from_std(listener)?, _file: None };
+        Ok(Self { address: ListenAddress::Unix(path), socket, is_tuned: true })
     }
 
     /// Leaves its connections without keep-alive and time limit, for a client that may be paused.
@@ -199,7 +207,7 @@ fn bind_unix(path: &Path, mode: u32) -> io::Result<Socket> {
     fs::set_permissions(path, Permissions::from_mode(mode))?;
     socket.listen(BACKLOG)?;
     socket.set_nonblocking(true)?;
-    Ok(Socket::Unix { listener: UnixListener::from_std(socket.into())?, _file: file })
+    Ok(Socket::Unix { listener: UnixListener::from_std(socket.into())?, _file: Some(file) })
 }
 
 /// Clears what a killed process left behind, and nothing else.

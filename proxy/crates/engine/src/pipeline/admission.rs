@@ -7,8 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use lazaret_net::Net;
-use lazaret_rules::{Allowed, Reason, Refusal, Request, Rule, Task};
-use lazaret_vault::Keyring;
+use lazaret_rules::{
+    Allowed, AllowedLogin, Login, Reason, Refusal, Request, Rule, SecretSpec, Task,
+};
+use lazaret_vault::{Keyring, SshKey};
 
 use super::metered::fields_size;
 use super::{Pipeline, approval};
@@ -66,6 +68,25 @@ impl<'a> Access<'a> {
         self.grant.keyring.inspect(allowed)
     }
 
+    pub(crate) fn has_password_for(&self, login: &Login) -> bool {
+        self.grant.keyring.has_password_for(login)
+    }
+
+    pub(crate) fn inspect_password(&self, login: &Login, shown: &[u8]) -> Result<(), Refusal> {
+        self.grant.keyring.inspect_password(login, shown)
+    }
+
+    pub(crate) async fn ssh_keys(
+        &self,
+    ) -> Vec<(&'a Arc<SecretSpec>, Result<Arc<SshKey>, Refusal>)> {
+        self.grant.keyring.ssh_keys().await
+    }
+
+    /// For what has already been counted by [`Self::take_rates`].
+    pub(crate) fn already_rated(self) -> Self {
+        Self { is_rated: true, ..self }
+    }
+
     /// Reading a body costs time whatever the rules then say, so the limits come before it.
     pub(super) fn admit_reading(
         &mut self,
@@ -93,7 +114,7 @@ impl<'a> Access<'a> {
         Ok(())
     }
 
-    fn take_rates(&self, rules: &[Arc<Rule>]) -> Result<(), Refusal> {
+    pub(crate) fn take_rates(&self, rules: &[Arc<Rule>]) -> Result<(), Refusal> {
         let rate = |grant: &Grant| grant.task.limits().rate.filter(|_| !self.is_rated);
         if let Some(tool) = &self.sandbox.tool {
             tool.budget.take_rates(&[], rate(self.grant))?;
@@ -113,14 +134,15 @@ impl<'a> Access<'a> {
         exchange.limit_uploads(UploadLimits { task, tool, shares: self.shares.clone() }, at_least)
     }
 
-    /// Counts what `rules` have allowed. `allowed_by` lets a later policy be asked again.
+    /// Counts what `rules` have allowed. `allowed_by` lets a later policy be asked again,
+    /// unless it is over in a moment.
     pub(crate) fn count(
         self,
         pipeline: &Pipeline,
         exchange: &'a Exchange,
         rules: &[Arc<Rule>],
         upload: Upload<'_>,
-        allowed_by: AllowedBy,
+        allowed_by: Option<AllowedBy>,
     ) -> Result<Counted<'a>, Refusal> {
         self.check_load(pipeline)?;
         let (head, body) = match upload {
@@ -134,11 +156,7 @@ impl<'a> Access<'a> {
         self.sandbox.budgets().for_each(|budget| budget.count_admitted());
         exchange.spend_upload(head)?;
         exchange.set_allowed_by(allowed_by);
-        Ok(Counted {
-            access: self,
-            exchange,
-            asking: rules.iter().filter(|rule| rule.asks()).cloned().collect(),
-        })
+        Ok(Counted { access: self, exchange, asking: Vec::new() }.asking(rules))
     }
 }
 
@@ -146,6 +164,11 @@ impl<'a> Counted<'a> {
     /// What Lazaret's own lookups need, which come before any judge or person is asked.
     pub(super) fn grant(&self) -> &'a Grant {
         self.access.grant
+    }
+
+    /// Has these rules ask, in place of those that were counted.
+    pub(crate) fn asking(self, rules: &[Arc<Rule>]) -> Self {
+        Self { asking: rules.iter().filter(|rule| rule.asks()).cloned().collect(), ..self }
     }
 
     pub(crate) async fn approve(self, query: Option<&str>) -> Result<Approved<'a>, Refusal> {
@@ -167,6 +190,10 @@ impl<'a> Counted<'a> {
 impl<'a> Approved<'a> {
     pub(crate) fn net(&self) -> &'a Arc<Net> {
         &self.0.snapshot.net
+    }
+
+    pub(crate) fn keyring_for(&self, _: &AllowedLogin) -> &'a Keyring {
+        self.keyring()
     }
 
     /// Not offered to tunnels, since nothing that is carried unread may get a secret.

@@ -83,16 +83,10 @@ impl HeldBody {
         {
             return Ok(reader(request, self.decoded(request.headers())));
         }
-        let turns = (account.reading_turn.clone().lock_owned().await, READERS.acquire().await);
         let empty = Self::new(Body::default(), BodyBudget::new(0), 0);
         let (held, request) = (std::mem::replace(self, empty), request.clone());
-        let reading = tokio::task::spawn_blocking(move || {
-            let outcome = reader(&request, held.decoded(request.headers()));
-            drop(turns);
-            (outcome, held)
-        });
-        let failed = |_| Refusal::new(Reason::Overloaded, "the body's reader has failed");
-        let (outcome, held) = reading.await.map_err(failed)?;
+        let read = move || (reader(&request, held.decoded(request.headers())), held);
+        let (outcome, held) = read_aside(account, read).await?;
         *self = held;
         Ok(outcome)
     }
@@ -147,4 +141,17 @@ pub(super) fn whole(bytes: impl Into<Bytes>) -> Body {
         .filter(|it| !it.is_empty())
         .map(|it| lazaret_vault::rejoined(it, None, None))
         .unwrap_or_default()
+}
+
+/// Runs a slow reader on another thread, once it is the sandbox's turn.
+pub(crate) async fn read_aside<T: Send + 'static>(
+    account: &Account,
+    reader: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Refusal> {
+    let turns = (account.reading_turn.clone().lock_owned().await, READERS.acquire().await);
+    let reading = tokio::task::spawn_blocking(move || {
+        let _turns = turns;
+        reader()
+    });
+    reading.await.map_err(|_| Refusal::new(Reason::Overloaded, "its reader has failed"))
 }

@@ -32,12 +32,13 @@ pub(crate) use self::admission::{Access, Upload};
 use self::body::RequestBody;
 use self::detach::Detachable;
 pub(crate) use self::entry::Entry;
+pub(crate) use self::held::read_aside;
 pub(crate) use self::metered::{MeteredReader, relay};
 use self::refusal::ClientProtocol;
 pub(crate) use self::refusal::refusal_response;
 pub(crate) use self::reply::{Reply, Response};
 pub use self::stages::{Received, Scrubbed};
-use crate::caller::{ActiveAccounts, Caller};
+use crate::caller::{Account, ActiveAccounts, Caller};
 use crate::exchange::Exchange;
 use crate::monitor::Monitor;
 use crate::snapshot::{CurrentPolicy, Grant, Snapshot};
@@ -89,6 +90,11 @@ impl Pipeline {
 
     pub(crate) fn limit_streams(&self, most: usize) {
         self.max_streams.store(most, Ordering::Relaxed);
+    }
+
+    /// The memory for what a sandbox has sent and is held whole.
+    pub(crate) fn room_for(&self, account: &Account) -> BodyBudget {
+        account.buffers.and(&self.held_bodies)
     }
 
     /// Begins a request or a tunnel, which the sweep then watches.

@@ -72,7 +72,7 @@ struct Context<'a> {
 impl Context<'_> {
     fn hold_body(&mut self) -> Box<HeldBody> {
         self.held.take().unwrap_or_else(|| {
-            let budget = self.exchange.sandbox().account.buffers.and(&self.pipeline.held_bodies);
+            let budget = self.pipeline.room_for(&self.exchange.sandbox().account);
             Box::new(HeldBody::new(self.body.lend(self.exchange), budget, MAX_REQUEST))
         })
     }
@@ -160,7 +160,7 @@ impl<'a> Inspected<'a> {
     pub fn admit(self) -> Result<Admitted<'a>, Refusal> {
         let Self(Decided(context, access, allowed)) = self;
         let upload = Upload::Request(allowed.request(), context.body.declared_size());
-        let allowed_by = AllowedBy::Request(allowed.summary());
+        let allowed_by = Some(AllowedBy::Request(allowed.summary()));
         let counted = access.count(
             context.pipeline,
             context.exchange,
@@ -225,7 +225,11 @@ impl<'a> Cleared<'a> {
             (upstream_protocol(request, context.version), request.method().clone());
         let keyring = approved.keyring();
         keyring.load_for(&allowed).await;
-        let link = approved.net().connect(&account.pool, allowed.route(), protocol).await?;
+        let (shown, certificate) = keyring.certificate_for(request)?.unzip();
+        let link = approved
+            .net()
+            .connect_showing(&account.pool, allowed.route(), protocol, certificate)
+            .await?;
         context.exchange.set_peer(link.peer());
         context.body.pass_to(Reader::Swap);
         let withheld = allowed.withheld().cloned();
@@ -235,6 +239,7 @@ impl<'a> Cleared<'a> {
         }
         let mut swapped = keyring.swap_within(allowed, body, &account.buffers).await?;
         renewal.iter().try_for_each(|renewal| renewal.prepare(&mut swapped))?;
+        swapped.secrets.extend(shown);
         context.exchange.set_secrets(std::mem::take(&mut swapped.secrets));
         let withholder = withheld.map(|it| Withholder::prepare(it, swapped.request.headers_mut()));
         Ok(Sealed { context, keyring, method, link, swapped, withholder, renewal })

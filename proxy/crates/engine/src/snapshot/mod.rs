@@ -4,12 +4,14 @@ mod instances;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use lazaret_judge::Judges;
 use lazaret_net::{Client, Net, NetError, OwnAddresses};
-use lazaret_rules::{Policy, Refusal, Task, UpstreamProxy};
+use lazaret_protocols::ssh::KnownHosts;
+use lazaret_rules::{Policy, Refusal, Scheme, Task, UpstreamProxy, decode_text};
 use lazaret_vault::{Keyring, SourceError, Vault, read_once};
 use zeroize::Zeroizing;
 
@@ -27,6 +29,14 @@ pub enum SetupError {
     /// A root certificate cannot be read.
     #[error(transparent)]
     Net(#[from] NetError),
+    /// A file of SSH hosts' keys cannot be used.
+    #[error("cannot take SSH hosts' keys from {}: {cause}", path.display())]
+    KnownHosts {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
     /// A judge cannot be used.
     #[error(transparent)]
     Judge(#[from] lazaret_judge::SetupError),
@@ -86,6 +96,7 @@ pub(crate) struct Common {
     pub(crate) judges: Judges,
     pub(crate) net: Arc<Net>,
     pub(crate) client: Client,
+    pub(crate) known_hosts: KnownHosts,
     pub(crate) policy: Policy,
     pub(crate) version: Arc<str>,
     placeholder_key: Zeroizing<[u8; 32]>,
@@ -134,7 +145,7 @@ impl Snapshot {
             Some(previous) if previous.net.is_equivalent(&net) => previous.net.clone(),
             _ => Arc::new(net),
         };
-        let client = Client::new(net.clone());
+        let (client, known_hosts) = (Client::new(net.clone()), read_known_hosts(&plan)?);
         let judges = Judges::open(&plan.tasks, &client, previous.map(|p| &p.judges)).await?;
         let vault =
             Vault::open(&plan.tasks, key.for_placeholders(), &client, previous.map(|p| &p.vault))
@@ -150,7 +161,8 @@ impl Snapshot {
         let (templates, grants): (Vec<_>, Vec<_>) = grants.partition(|it| it.task.has_params());
         let (version, policy) = (plan.policy.version().into(), plan.policy);
         let placeholder_key = Zeroizing::new(*key.for_placeholders());
-        let common = Common { vault, judges, net, client, policy, version, placeholder_key };
+        let common =
+            Common { vault, judges, net, client, known_hosts, policy, version, placeholder_key };
         Ok(Self { templates: by_name(templates), ..Self::of(grants, Arc::new(common)) })
     }
 
@@ -194,6 +206,23 @@ impl Snapshot {
 
 fn by_name(grants: impl IntoIterator<Item = Grant>) -> HashMap<Arc<str>, Grant> {
     grants.into_iter().map(|grant| (grant.task.name().clone(), grant)).collect()
+}
+
+fn read_known_hosts(plan: &Plan) -> Result<KnownHosts, SetupError> {
+    let uses_ssh =
+        |task: &Arc<Task>| task.allow().iter().any(|it| it.scheme() == Some(Scheme::Ssh));
+    let mut known = KnownHosts::default();
+    for path in plan.policy.known_hosts().iter().filter(|_| plan.tasks.iter().any(uses_ssh)) {
+        let unfit = |cause: &dyn std::fmt::Display| SetupError::KnownHosts {
+            path: path.clone(),
+            cause: cause.to_string(),
+        };
+        let bytes = std::fs::read(path).map_err(|error| unfit(&error))?;
+        known
+            .add(&decode_text(&bytes).map_err(|error| unfit(&error))?)
+            .map_err(|error| unfit(&error))?;
+    }
+    Ok(known)
 }
 
 async fn open_net(plan: &Plan, own: Arc<OwnAddresses>) -> Result<Net, SetupError> {

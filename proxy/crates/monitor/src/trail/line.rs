@@ -82,7 +82,8 @@ impl Line {
     /// Where it was bound. For a tunnel that never spoke, the scheme is guessed from the port.
     pub fn destination(&self) -> Option<Destination> {
         let (host, port) = (Host::parse(self.host.as_deref()?).ok()?, self.port?);
-        let schemes = [Scheme::Https, Scheme::Http, Scheme::Tls, Scheme::Tcp];
+        let schemes =
+            [Scheme::Https, Scheme::Http, Scheme::Tls, Scheme::Tcp, Scheme::Postgres, Scheme::Ssh];
         let named = schemes.into_iter().find(|s| Some(s.as_str()) == self.scheme.as_deref());
         let scheme = named.unwrap_or_else(|| likely_scheme(port));
         Some(Destination { scheme, host, port })

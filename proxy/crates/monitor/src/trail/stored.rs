@@ -41,6 +41,7 @@ impl StoredEvent {
             actor: fields.get("actor")?,
             method: fields.text("method").and_then(|method| method.parse().ok()),
             scheme: fields.known("scheme"),
+            user: fields.get("user")?,
             host: fields.text("host").and_then(|host| Host::parse(host).ok()),
             port: fields.get("port")?,
             path: fields.get("path")?,

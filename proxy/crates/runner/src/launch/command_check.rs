@@ -75,6 +75,8 @@ pub(super) fn restrict_to(
             )),
         }
     }
+    programs
+        .extend(std::env::current_exe().ok().filter(|_| super::git::signs_commits(tool.task())));
     view.allow_only(&programs, &search_path);
 
     // Some programs act on the name that they are called by, or find their files from it.

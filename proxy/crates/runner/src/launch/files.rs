@@ -194,7 +194,9 @@ fn tools(launch: &Launch) -> Vec<PathBuf> {
             .collect(),
         None => launch.command.first().map(PathBuf::from).into_iter().collect(),
     };
-    let bridge = std::env::current_exe().ok().filter(|_| launch.offers_mcp);
+    let bridge = std::env::current_exe()
+        .ok()
+        .filter(|_| launch.offers_mcp || super::git::signs_commits(launch.grant()));
     named
         .chain(rustup)
         .chain(bridge)

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use lazaret_engine::{Admission, Caller, Engine, proxy_variables};
+use lazaret_engine::{Admission, Caller, Engine, database_variables, proxy_variables};
 use lazaret_rules::Task;
-use lazaret_sandbox::Listeners;
+use lazaret_sandbox::{Handle, Listeners};
 use tokio::task::AbortHandle;
 
-use super::{Ports, ports, trust};
+use super::{Ports, ports, ssh, trust};
 
 /// The tasks that serve one sandbox. Dropping it closes the listeners, which frees the network.
 pub(super) struct Links(Vec<AbortHandle>, Option<Ports>);
@@ -17,7 +17,7 @@ pub(super) fn join(
     engine: &Arc<Engine>,
     task: &Task,
     caller: &Arc<Caller>,
-    listeners: Listeners,
+    (listeners, sandbox): (Listeners, &Handle),
 ) -> anyhow::Result<(Links, Vec<(String, String)>)> {
     let admission = || Admission::Only(caller.clone());
     let proxy_url = format!("http://{}", listeners.proxy.local_addr()?);
@@ -36,6 +36,12 @@ pub(super) fn join(
     let mut variables = proxy_variables(caller.id(), &proxy_url, trust::BUNDLE);
     // Node's connections are captured without it, and with it Node 22 warns at every start.
     variables.retain(|(name, _)| name != "NODE_USE_ENV_PROXY");
+    variables.extend(database_variables(task, trust::BUNDLE));
+    if task.has_ssh_keys() {
+        let (serving, variable) = ssh::serve_agent(engine, caller, sandbox)?;
+        links.0.push(serving);
+        variables.push(variable);
+    }
     Ok((links, variables))
 }
 

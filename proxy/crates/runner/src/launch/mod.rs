@@ -19,6 +19,7 @@ mod remaining_caps;
 mod running;
 mod sampler;
 mod shims;
+mod ssh;
 mod trust;
 
 use std::ffi::OsString;
@@ -198,7 +199,8 @@ impl Launcher {
         record.rule = rule;
 
         let mcp = listeners.requested.pop_if(|_| launch.offers_mcp);
-        let (links, mut variables) = links::join(&self.engine, launch.grant(), &caller, listeners)?;
+        let (links, mut variables) =
+            links::join(&self.engine, launch.grant(), &caller, (listeners, &sandbox.handle()))?;
         let ports = Ports::new(&self.engine, launch.grant(), &caller, sandbox.handle());
         let links = links.closing(ports.clone());
         for error in ports.open(launch.grant()) {
@@ -236,6 +238,7 @@ impl Launcher {
         let mut packages = Packages::find(&launch.working_folder, &search_path);
         let (mut view, mut warnings) = files::plan(launch, own_files, &packages, agent.as_ref())?;
         trust::add(&mut view, bundle, &search_path)?;
+        ssh::add_known_hosts(&mut view, &self.engine, task);
         packages.keep_pnpms_store(&mut view);
         let mut git = git::configure(&mut view, task, launch.tool.is_some(), placeholders)?;
         if agent.as_ref().is_some_and(|agent| agent.ignores_system_git_config) {

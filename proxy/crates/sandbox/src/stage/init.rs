@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixListener;
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -17,7 +18,7 @@ use super::program::{Launch, Started};
 use super::{Prepared, leftovers, mounts, network, privileges, program};
 use crate::channel::Channel;
 use crate::error::{Result, Step, checked};
-use crate::message::{Query, Report, Request, Role, Setup};
+use crate::message::{Query, Report, Request, Role, SOCKETS, Setup};
 use crate::{Cap, Controls, Exit, Incident};
 
 const TALK: &str = "talk to Lazaret";
@@ -161,17 +162,22 @@ impl Init<'_> {
 
     fn answer(&self) -> io::Result<()> {
         let Some(channel) = &self.queries else { return Ok(()) };
-        let family = match channel.receive()?.0 {
+        let socket = match channel.receive()?.0 {
             Query::Usage => return channel.send(&self.meter.usage(), &[]),
-            Query::Socket { ipv6: true } => AddressFamily::INET6,
-            Query::Socket { ipv6: false } => AddressFamily::INET,
+            Query::Socket { ipv6 } => {
+                let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+                let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+                socket_with(family, SocketType::STREAM, flags, None).map_err(Into::into)
+            }
+            // Once the program runs, it could put a link in the way.
+            Query::Listener(_) if self.program.is_some() => {
+                Err(io::Error::other("the program has started"))
+            }
+            Query::Listener(name) => std::fs::create_dir_all(SOCKETS)
+                .and_then(|()| UnixListener::bind(format!("{SOCKETS}/{name}")))
+                .map(OwnedFd::from),
         };
-        match socket_with(
-            family,
-            SocketType::STREAM,
-            SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
-            None,
-        ) {
+        match socket {
             Ok(socket) => channel.send(&None::<String>, &[socket.as_fd()]),
             Err(error) => channel.send(&Some(error.to_string()), &[]),
         }

@@ -15,7 +15,7 @@ use rustix::thread::{
 use super::exec_allowlist::ExecAllowlist;
 use crate::Error;
 use crate::error::{Result, Step};
-use crate::message::Setup;
+use crate::message::{SOCKETS, Setup};
 
 /// Enters a new user namespace, which owns `others`, with these user and group ids.
 pub(crate) fn enter_user_namespace(inside: (u32, u32), others: UnshareFlags) -> io::Result<()> {
@@ -47,9 +47,11 @@ pub(super) fn can_block_host_sockets() -> bool {
     ruleset(AccessFs::ResolveUnix).is_ok()
 }
 
-/// Refuses connections to any Unix socket that was bound outside this program and its children.
+/// Refuses connections to any Unix socket that was bound outside this program and its children,
+/// but for those that the caller serves.
 pub(super) fn block_host_sockets() -> Result<()> {
-    restrict(AccessFs::ResolveUnix, []).step("restrict Unix sockets with Landlock")
+    restrict(AccessFs::ResolveUnix, &File::open(SOCKETS).ok())
+        .step("restrict Unix sockets with Landlock")
 }
 
 /// Lets this program and its children execute only what the allowlist has.

@@ -17,7 +17,7 @@ pub(crate) use self::refresher::Refresher;
 pub(crate) use self::rejection::{Rejection, RejectionSignal};
 use crate::SourceError;
 use crate::slot::{Slot, Value};
-use crate::source::{Problem, Reading};
+use crate::source::{Form, Problem, Reading};
 
 /// A secret that a task or Lazaret itself needs, and how fresh it must be.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -33,8 +33,7 @@ pub(crate) struct Subscription {
 pub(crate) struct Identity {
     pub(crate) name: Arc<str>,
     pub(crate) source: Source,
-    /// Whether it is a pair of AWS keys.
-    pub(crate) signs: bool,
+    pub(crate) form: Form,
 }
 
 /// Where a secret's value is found, and where its rejection is reported.
@@ -65,7 +64,7 @@ type Outcome = Result<Option<Value>, SourceError>;
 impl Subscription {
     /// A value that Lazaret itself cannot do without.
     pub(crate) fn own(name: &str, source: &Source) -> Subscription {
-        let identity = Identity { name: name.into(), source: source.clone(), signs: false };
+        let identity = Identity { name: name.into(), source: source.clone(), form: Form::Text };
         Subscription { identity, optional: false, refresh: None, grace: None }
     }
 
@@ -77,18 +76,24 @@ impl Subscription {
     }
 
     fn period(&self) -> Option<Duration> {
-        self.refresh.or_else(|| schedule::usual_period(whole(&self.identity.source)))
+        let source = whole(&self.identity.source);
+        // No origin answers 401 to one that has been replaced.
+        let is_polled =
+            self.identity.form == Form::Certificate && matches!(source, Source::File(_));
+        self.refresh
+            .or_else(|| schedule::usual_period(source))
+            .or(is_polled.then_some(schedule::FILE_PERIOD))
     }
 }
 
 impl Member {
     fn outcome(&self, reading: &Result<Reading, Problem>, may_be_unset: bool) -> Outcome {
-        let Identity { name, source, signs } = &self.subscription.identity;
+        let Identity { name, source, form } = &self.subscription.identity;
         let explain = |problem: &Problem| match may_be_unset && problem.is_unset() {
             true => Ok(None),
             false => Err(problem.of(name, source)),
         };
-        match reading.as_ref().map(|reading| reading.value(name, source, *signs)) {
+        match reading.as_ref().map(|reading| reading.value(name, source, *form)) {
             Ok(Ok(value)) => Ok(Some(value)),
             Ok(Err(problem)) => explain(&problem),
             Err(problem) => explain(problem),

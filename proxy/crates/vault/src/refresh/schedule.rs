@@ -5,6 +5,8 @@ use std::time::Duration;
 use lazaret_rules::Source;
 use tokio::time::Instant;
 
+/// For a file that is known to change.
+pub(super) const FILE_PERIOD: Duration = Duration::from_secs(5);
 const GRACE_PERIODS: u32 = 3;
 const MAX_USUAL_GRACE: Duration = Duration::from_secs(300);
 const MAX_RETRY_PAUSE: Duration = Duration::from_secs(5);
@@ -23,7 +25,7 @@ pub(super) fn usual_period(source: &Source) -> Option<Duration> {
     match source {
         Source::Vault { .. } => Some(Duration::from_secs(60)),
         Source::AwsSecret(_) | Source::AwsCredentials(_) => Some(Duration::from_secs(300)),
-        _ => source.is_kubernetes_mount().then_some(Duration::from_secs(5)),
+        _ => source.is_kubernetes_mount().then_some(FILE_PERIOD),
     }
 }
 

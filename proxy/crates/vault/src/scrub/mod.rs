@@ -18,6 +18,7 @@ mod openings;
 mod patterns;
 mod range;
 mod scanner;
+mod session;
 #[cfg(test)]
 mod tests;
 mod value_index;
@@ -40,6 +41,7 @@ use self::envelope::Envelopes;
 use self::masker::Masker;
 pub(crate) use self::patterns::SHORTEST_MASKED;
 use self::range::Ranged;
+pub use self::session::SessionMasker;
 pub(crate) use self::value_index::ValueIndex;
 pub(crate) use self::watchlist::{Watchlist, Watchlists};
 use crate::Body;

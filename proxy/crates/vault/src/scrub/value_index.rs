@@ -201,7 +201,7 @@ fn texts_of(value: &Secret) -> Vec<Text> {
 }
 
 /// A customer may choose its own value, and an ordinary phrase would be masked for all the others.
-fn looks_like_a_key(value: &str) -> bool {
+pub(super) fn looks_like_a_key(value: &str) -> bool {
     value.len() >= SHORTEST_VALUE
         && value.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"'<>{}".contains(&byte))
         && !value.contains("://")

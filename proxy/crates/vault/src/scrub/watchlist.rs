@@ -76,7 +76,8 @@ impl Watchlists {
     fn assemble(&self, host: &Host) -> Option<Arc<Watchlist>> {
         // What a host was told over HTTPS it can repeat on any of its other ports.
         let may_know = |spec: &SecretSpec| {
-            spec.may_cover_in_own_domain(host) || spec.capture().is_some_and(|it| it.is_at(host))
+            !spec.is_private_key() && spec.may_cover_in_own_domain(host)
+                || spec.capture().is_some_and(|it| it.is_at(host))
         };
         let members: Vec<usize> =
             (0..self.secrets.len()).filter(|&index| may_know(&self.secrets[index].0)).collect();

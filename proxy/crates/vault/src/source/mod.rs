@@ -9,6 +9,7 @@ mod hashicorp;
 mod json;
 mod login;
 mod mint;
+mod private_keys;
 mod problem;
 mod reading;
 
@@ -25,7 +26,7 @@ pub use self::json::parse_document;
 pub use self::login::Login;
 pub(crate) use self::problem::Problem;
 pub use self::problem::SourceError;
-pub(crate) use self::reading::Reading;
+pub(crate) use self::reading::{Form, Reading};
 use crate::Secret;
 
 /// What a source holds: one value, a key of many lines, or JSON.
@@ -87,6 +88,9 @@ impl Stores {
                 Source::OAuth(client) => mint::oauth(self, client).await,
                 Source::Google(account) => mint::google(self, account).await,
                 Source::GitHubApp(app) => mint::github(self, app).await,
+                Source::SshAgent(key) => {
+                    Ok(Text::new(crate::ssh::choose_key(key.as_deref()).await?).into())
+                }
                 Source::Login { of, url } => {
                     Ok(login::read(&self.read(of, anew).await?.text, of, url)?.into())
                 }

@@ -1,13 +1,14 @@
 //! What one read of a source gave, and the values in it.
 
-use lazaret_rules::{Source, is_quote};
+use lazaret_rules::{Scheme, SecretSpec, Source, is_quote};
 use tokio::time::Instant;
 
 use super::json::{self, Json};
-use super::{Problem, Text, aws, dotenv};
+use super::{Problem, Text, aws, dotenv, private_keys};
 use crate::Secret;
+use crate::refresh::whole;
 use crate::secret::is_blank;
-use crate::slot::Value;
+use crate::slot::{Detail, Value};
 
 /// Shorter text would be masked where it is no secret.
 const MIN_PASSWORD: usize = 8;
@@ -22,13 +23,41 @@ pub(crate) struct Reading {
     pub(super) expires: Option<Instant>,
 }
 
+/// How a secret's text is read.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    Text,
+    AwsKeys,
+    /// A password, which Vault may lease together with its user.
+    DatabasePassword,
+    Certificate,
+    SshKey,
+}
+
+impl Form {
+    pub(crate) fn of(spec: &SecretSpec) -> Form {
+        match spec {
+            _ if spec.signing().is_some() => Form::AwsKeys,
+            _ if spec.is_client_certificate() => Form::Certificate,
+            _ if spec.is_ssh_key() => Form::SshKey,
+            _ if spec.to().iter().any(|it| it.scheme() == Some(Scheme::Postgres)) => {
+                Form::DatabasePassword
+            }
+            _ => Form::Text,
+        }
+    }
+}
+
 impl Reading {
     /// The value for `source`, which is the one that was read or a field of it.
-    pub(crate) fn value(&self, name: &str, source: &Source, signs: bool) -> Result<Value, Problem> {
+    pub(crate) fn value(&self, name: &str, source: &Source, form: Form) -> Result<Value, Problem> {
         let reading = self.narrowed(source)?;
-        let mut value: Value = match signs {
-            true => aws::keys_in(&reading.text)?,
-            false => reading.secret(name, source)?.into(),
+        let mut value: Value = match form {
+            Form::AwsKeys => aws::keys_in(&reading.text)?,
+            Form::Certificate => private_keys::certificate(&reading.text)?,
+            Form::SshKey => private_keys::ssh_key(&reading.text, source)?,
+            Form::DatabasePassword if let Some(leased) = self.leased_login(source) => leased?,
+            Form::Text | Form::DatabasePassword => reading.secret(name, source)?.into(),
         };
         // An origin may repeat the password without the user's name.
         if let (Source::Login { .. }, Some((user, password))) = (source, self.text.split_once(':'))
@@ -46,6 +75,14 @@ impl Reading {
             return Err(Problem::because("the credentials have already expired"));
         }
         Ok(Value { expires, ..value })
+    }
+
+    /// The user and the password of a lease, if Vault has given one.
+    fn leased_login(&self, source: &Source) -> Option<Result<Value, Problem>> {
+        matches!(whole(source), Source::Vault { .. }).then_some(self.expires?)?;
+        let json = Json::parse(self.text.as_bytes()).ok()?;
+        let detail = Detail::User(json.string("/username")?.into());
+        Some(json.secret("/password").map(|password| Value { detail, ..password.into() }))
     }
 
     /// The content as one line.
@@ -144,7 +181,8 @@ mod tests {
     fn password_of_a_login_is_masked_by_itself() {
         let of = Box::new(Source::Env("INDEX".into()));
         let source = Source::Login { of, url: "https://index.example.com".into() };
-        let value = Reading::from(Text::new("me:long-password".into())).value("A", &source, false);
+        let value =
+            Reading::from(Text::new("me:long-password".into())).value("A", &source, Form::Text);
         let parts = value.unwrap().parts;
         assert!(parts.iter().map(Secret::text).eq(["me:long-password", "long-password"]));
     }

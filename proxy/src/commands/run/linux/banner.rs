@@ -73,6 +73,11 @@ fn reach(task: &Task, placeholders: &[(String, String)]) -> String {
     if !swaps.is_empty() {
         let _ = write!(line, "; swaps {}", listed(&swaps));
     }
+    let keys = task.secrets().iter().filter(|secret| secret.is_private_key());
+    let keys: Vec<_> = keys.map(|secret| &**secret.name()).collect();
+    if !keys.is_empty() {
+        let _ = write!(line, "; signs with {}", listed(&keys));
+    }
     let published: Vec<_> =
         task.publish().iter().map(|p| format!("127.0.0.1:{}", p.host_port)).collect();
     if !published.is_empty() {

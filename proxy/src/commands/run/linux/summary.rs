@@ -184,6 +184,7 @@ impl Counts {
         {
             let place = destination.map(|place| place.to_string()).unwrap_or_default();
             let url = place + event.path.as_deref().unwrap_or_default();
+            let url = event.login().map_or(url, |login| login.to_string());
             let fix = match &event.tool {
                 Some(tool) => format!("add {rule:?} to the `allow` of tool {tool}"),
                 None if self.is_agent => format!("lazaret allow {}", shell_quoted(&rule)),

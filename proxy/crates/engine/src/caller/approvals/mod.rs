@@ -109,9 +109,13 @@ impl Question {
     pub(crate) fn about(event: &Event, query: Option<&str>, rule: String) -> Self {
         let mut url = event.likely_destination().map(|place| place.to_string()).unwrap_or_default();
         url += event.path.as_deref().unwrap_or_default();
+        let login = event.login();
+        url = login.as_ref().map_or(url, ToString::to_string);
         if let Some(query) = query {
+            // That of a database's login is the outline of a statement.
+            let mark = if login.is_some() { ' ' } else { '?' };
             let shown = &query[..query.floor_char_boundary(MAX_QUERY)];
-            url += &format!("?{shown}{}", if shown == query { "" } else { "…" });
+            url += &format!("{mark}{shown}{}", if shown == query { "" } else { "…" });
         }
         Self {
             id: event.id.to_string(),

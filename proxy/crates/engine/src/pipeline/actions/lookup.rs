@@ -43,12 +43,14 @@ impl Case<'_> {
         let send = async {
             keyring.inspect(&allowed)?;
             let method = allowed.request().method().clone();
+            let (shown, certificate) = keyring.certificate_for(allowed.request())?.unzip();
             let link = self
                 .snapshot
                 .net
-                .connect(&account.pool, allowed.route(), UpstreamProtocol::Any)
+                .connect_showing(&account.pool, allowed.route(), UpstreamProtocol::Any, certificate)
                 .await?;
-            let swapped = keyring.swap_within(allowed, whole(body), &account.buffers).await?;
+            let mut swapped = keyring.swap_within(allowed, whole(body), &account.buffers).await?;
+            swapped.secrets.extend(shown);
             self.exchange.note(|event| event.secrets.clone_from(&swapped.secrets));
             let response = link.send(swapped.request).await?;
             // Or a key that was rotated would fail every lookup, and never be fetched again.

@@ -73,7 +73,7 @@ pub(super) fn configure(
         settings.include_in(&untracked.git_folder, &files.add(own.into()));
     }
     add_code_hosts(&mut settings, task, placeholders);
-    let is_unsigned = would_fail_to_sign(view, &callers);
+    let is_unsigned = !signs_commits(task) && would_fail_to_sign(view, &callers);
     view.add_git_settings(&mut settings, is_unsigned)?;
     // A tool could not start the hook's shell.
     if callers.uses_lfs && !is_tool {
@@ -87,11 +87,33 @@ pub(super) fn configure(
         let overrides = SIGNING_KEYS.map(|key| format!("'{key}=false'")).join(" ");
         configured.variables.push((OVERRIDES.into(), overrides.into()));
     }
+    if signs_commits(task) {
+        settings.add(SIGNING_KEYS[0], Some("true"));
+        configured.variables.push((OVERRIDES.into(), signing_through_agent()?.into()));
+        let asked =
+            callers.signing.iter().chain(view.git_signing()).filter(|(_, it)| is_true_for_git(it));
+        let others = asked.filter(|(key, _)| SIGNING_KEYS[1..].contains(&&**key));
+        configured.left_out.extend(others.map(|(key, _)| format!("git's {key}")));
+    }
     configured.left_out.extend(
         callers.left_out.iter().filter(|_| view.has_repository()).map(|key| format!("git's {key}")),
     );
     view.add(Generated { paths: vec![CONFIG.into()], content: settings.into() });
     Ok(configured)
+}
+
+pub(super) fn signs_commits(task: &Task) -> bool {
+    task.secrets().iter().any(|secret| secret.signs_commits())
+}
+
+/// The agent chooses the key, so any name for it will do. It signs no tag and no push.
+fn signing_through_agent() -> anyhow::Result<String> {
+    let program = format!("gpg.ssh.program={}", std::env::current_exe()?.display());
+    let others = SIGNING_KEYS[1..].iter().map(|key| format!("{key}=false"));
+    let all = ["gpg.format=ssh".into(), "user.signingkey=key::lazaret".into(), program]
+        .into_iter()
+        .chain(others);
+    Ok(all.map(|setting| shell_quoted(&setting)).collect::<Vec<_>>().join(" "))
 }
 
 /// Puts the files that settings name into the view.

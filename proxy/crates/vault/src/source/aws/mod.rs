@@ -129,7 +129,7 @@ fn keys(
     let (id, secret) = id.zip(secret).ok_or_else(incomplete)?;
     let session = session.map(Secret::new).transpose()?;
     let parts = Keys::parts(Secret::new(id)?, Secret::new(secret)?, session);
-    Ok(Value { parts, expires: expiry.map(json::instant).transpose()? })
+    Ok(Value { detail: Default::default(), parts, expires: expiry.map(json::instant).transpose()? })
 }
 
 fn incomplete() -> Problem {

@@ -124,6 +124,10 @@ impl Server {
                 }
                 self.present_role(mount, ids).await?
             }
+            VaultLogin::Cert { mount, role } => {
+                self.present(mount, Json(json!({"name": role.as_deref().unwrap_or_default()})))
+                    .await?
+            }
             VaultLogin::Kubernetes { mount, role, jwt } => {
                 let jwt = stores.secret("jwt", jwt).await?;
                 self.present(mount, Json(json!({"role": role, "jwt": jwt.text()}))).await?

@@ -2,16 +2,15 @@
 
 use std::path::PathBuf;
 
-use lazaret_net::{Client, Endpoint};
-use lazaret_rules::{Host, VaultServer};
+use lazaret_net::{Client, ClientCertificate, Endpoint};
+use lazaret_rules::{Host, Source, VaultServer};
 
 use crate::source::call::{Answer, Request};
-use crate::source::{Problem, variable};
+use crate::source::{Problem, Stores, Text, private_keys, variable};
 
 /// The variables that Lazaret does not obey, and what to do instead.
-const NOT_OBEYED: [(&str, &str); 6] = [
+const NOT_OBEYED: [(&str, &str); 5] = [
     ("SKIP_VERIFY", "the certificate is verified, so set VAULT_CACERT"),
-    ("CLIENT_CERT", "go through Vault Agent"),
     ("HEADERS", "go through Vault Agent"),
     ("HTTP_PROXY", "set `upstream.proxy`"),
     ("PROXY_ADDR", "set `upstream.proxy`"),
@@ -19,7 +18,8 @@ const NOT_OBEYED: [(&str, &str); 6] = [
 ];
 
 pub(super) enum Route {
-    Network(Client, Endpoint),
+    /// With the sources of a certificate to show, which are read for each call.
+    Network(Client, Endpoint, Vec<Source>),
     Socket(PathBuf),
 }
 
@@ -47,12 +47,28 @@ impl Route {
             let unfit = |_| Problem::because("VAULT_TLS_SERVER_NAME is not a host's name");
             client = client.expecting(Host::parse(&name).map_err(unfit)?);
         }
-        Ok(Route::Network(client, endpoint))
+        let named = ["CLIENT_CERT", "CLIENT_KEY"].into_iter().filter_map(setting);
+        let certificate = match &settings.client_certificate[..] {
+            [] => named.map(|path| Source::File(path.into())).collect(),
+            sources => sources.to_vec(),
+        };
+        if !settings.client_certificate.is_empty() && !address.to_lowercase().starts_with("https:")
+        {
+            return Err(Problem::because(
+                "a client certificate needs an address that begins with https://",
+            ));
+        }
+        Ok(Route::Network(client, endpoint, certificate))
     }
 
     pub(super) async fn send(&self, request: Request) -> Result<Answer, Problem> {
         match self {
-            Route::Network(client, endpoint) => request.send(client, endpoint).await,
+            Route::Network(client, endpoint, sources) => {
+                let certificate = certificate_in(sources)
+                    .await
+                    .map_err(|it| it.within("the client certificate"))?;
+                request.send(&client.showing(certificate), endpoint).await
+            }
             Route::Socket(path) => request.send_to_socket(path).await,
         }
     }
@@ -61,6 +77,15 @@ impl Route {
 /// A variable of Vault's or OpenBao's command, by what follows its prefix.
 pub(super) fn setting(name: &str) -> Option<String> {
     variable(&[&format!("VAULT_{name}"), &format!("BAO_{name}")])
+}
+
+async fn certificate_in(sources: &[Source]) -> Result<Option<ClientCertificate>, Problem> {
+    let mut halves = Vec::new();
+    for source in sources {
+        halves.push(Stores::default().read(source, false).await?.text);
+    }
+    let text = Text::new(halves.iter().map(|half| half.as_str()).collect::<Vec<_>>().join("\n"));
+    (!sources.is_empty()).then(|| private_keys::client_certificate(&text)).transpose()
 }
 
 fn with_roots(settings: &VaultServer, client: &Client) -> Result<Client, Problem> {

@@ -1,0 +1,56 @@
+//! Values of many lines: certificates with their keys, and SSH keys.
+
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use lazaret_net::ClientCertificate;
+use lazaret_rules::Source;
+
+use super::json::{self, Json};
+use super::{Problem, Text};
+use crate::slot::{Detail, Value};
+use crate::{Secret, SshKey};
+
+pub(super) fn certificate(text: &str) -> Result<Value, Problem> {
+    let certificate = client_certificate(text)?;
+    let expires = jiff::Timestamp::from_second(certificate.expires()).ok();
+    let expires = expires.map(|end| json::instant(&end.to_string())).transpose()?;
+    Ok(Value { expires, ..named_by_digest(text, Detail::Certificate(certificate))? })
+}
+
+pub(super) fn client_certificate(text: &str) -> Result<ClientCertificate, Problem> {
+    let pem = pem_in(text);
+    if !pem.contains("PRIVATE KEY-----") {
+        return Err(Problem::because(
+            "it holds no private key; put the key and the certificate together, in PEM",
+        ));
+    }
+    ClientCertificate::from_pem(&pem).map_err(Problem::because)
+}
+
+pub(super) fn ssh_key(text: &str, source: &Source) -> Result<Value, Problem> {
+    named_by_digest(text, Detail::SshKey(Arc::new(SshKey::read(&pem_in(text), source)?)))
+}
+
+fn named_by_digest(text: &str, detail: Detail) -> Result<Value, Problem> {
+    Ok(Value { detail, ..Secret::new(&hex::encode(digest(&SHA256, text.as_bytes())))?.into() })
+}
+
+/// The text itself or, as a store keeps the halves in fields of their own, all PEM in its JSON.
+fn pem_in(text: &str) -> Text {
+    let json = Json::parse(text.as_bytes()).unwrap_or_default();
+    let fields = json.as_object().into_iter().flat_map(|fields| fields.values());
+    let texts = fields.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+    let texts = texts.filter_map(|it| it.as_str()).chain((!json.is_object()).then_some(text));
+    let mut pem = Text::new(String::with_capacity(2 * text.len() + 1));
+    for line in texts.flat_map(str::lines) {
+        // Files that are joined may lack a line end between them.
+        for (index, part) in
+            line.trim_matches(crate::secret::is_blank).split("----------").enumerate()
+        {
+            pem.extend([if index > 0 { "-----\n-----" } else { "" }, part]);
+        }
+        pem.push('\n');
+    }
+    Text::new(pem.trim_end().into())
+}
