@@ -48,15 +48,28 @@ impl Authority {
         self.sign(params)
     }
 
-    fn sign(&self, mut params: CertificateParams) -> Identity {
+    /// A client's certificate, with this common name.
+    pub fn issue_to_client(&self, name: &str) -> Identity {
+        self.sign_for(ExtendedKeyUsagePurpose::ClientAuth, params(name, &[]))
+    }
+
+    fn sign(&self, params: CertificateParams) -> Identity {
+        self.sign_for(ExtendedKeyUsagePurpose::ServerAuth, params)
+    }
+
+    fn sign_for(
+        &self,
+        purpose: ExtendedKeyUsagePurpose,
+        mut params: CertificateParams,
+    ) -> Identity {
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.extended_key_usages = vec![purpose];
         let key = new_key();
         Identity { certificate: params.signed_by(&key, &self.0).expect("a leaf"), key }
     }
 }
 
-/// A server's certificate and key.
+/// A certificate and its key.
 pub struct Identity {
     certificate: rcgen::Certificate,
     key: KeyPair,
@@ -79,6 +92,11 @@ impl Identity {
     /// The private key.
     pub fn key_pem(&self) -> String {
         self.key.serialize_pem()
+    }
+
+    /// Both in one text.
+    pub fn with_key(&self) -> String {
+        self.pem() + &self.key_pem()
     }
 
     /// The certificate, as a client receives it.

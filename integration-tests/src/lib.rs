@@ -20,6 +20,7 @@ mod answer;
 mod audit;
 mod authority;
 mod command;
+mod database;
 mod dns;
 mod gateway;
 mod isolation;
@@ -37,6 +38,7 @@ pub use answer::Answer;
 pub use audit::Audit;
 pub use authority::{Authority, Identity};
 pub use command::{Cmd, Finished, Running};
+pub use database::Postgres;
 pub use dns::Dns;
 pub use gateway::{Gateway, Sandbox};
 pub use isolation::{

@@ -56,6 +56,9 @@ impl Network {
                 link set far up
                 route add default via 192.168.77.2
                 route add ::/0 via fd77::2");
+            // So that an unprivileged server gets its usual port. Each namespace has its own setting.
+            std::fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
+                .expect("to open the low ports outside");
         });
         network
     }

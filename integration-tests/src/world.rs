@@ -134,6 +134,20 @@ impl World {
         path
     }
 
+    /// Like [`Self::write`], for a file that only its owner can read.
+    pub fn write_private(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.write(path, content);
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).expect("to set the mode");
+        path
+    }
+
+    /// Calls the unprivileged user `tester`, for programs that look their user up.
+    pub fn name_the_user(&self) {
+        let home = self.home();
+        let user = format!("tester:x:{UNPRIVILEGED}:{UNPRIVILEGED}::{}:/bin/sh", home.display());
+        self.cover("/etc/passwd", format!("root:x:0:0::/root:/bin/sh\n{user}\n"));
+    }
+
     /// Reads a text file. A relative path is in the working folder.
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         let path = self.work().join(path);

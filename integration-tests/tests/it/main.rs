@@ -15,6 +15,7 @@ mod gateway;
 mod governed;
 mod judge;
 mod learning;
+mod logins;
 mod manual;
 mod monitor;
 mod proxy;
