@@ -605,6 +605,7 @@ components:
         actor: {type: string}
         method: {type: string}
         host: {type: string}
+        user: {type: string}
         path: {type: string}
         status: {type: integer}
         reason: {type: string}
