@@ -520,7 +520,7 @@ components:
         params: {$ref: "#/components/schemas/Values"}
         labels: {$ref: "#/components/schemas/Values"}
         tasks: {type: array, items: {type: string}, description: "The only tasks that it reaches, if its maker is limited to some"}
-        sandboxes: {type: integer, description: "When it is made: how many listed sandboxes it reaches"}
+        sandboxes: {type: [integer, "null"], description: "When it is made: how many listed sandboxes it reaches, if this replica has read the list"}
         shared: {$ref: "#/components/schemas/Shared"}
 
     Sandbox:

@@ -68,6 +68,24 @@ fn replica_that_has_just_started_knows_all_of_a_long_list() {
 }
 
 #[test]
+fn replica_without_the_list_shows_no_part_of_it_and_still_revokes() {
+    isolated(|world| {
+        prepare(world, "", "");
+        let Some((_valkey, replicas)) = pair(world) else { return };
+        let job = replicas[0].create("acme", json!({}));
+        drop(replicas);
+        let list = ask_valkey(world, &["KEYS", "*:sandboxes"]);
+        assert_eq!(ask_valkey(world, &["SET", list.trim(), "no stream"]).trim(), "OK");
+
+        let third = Replica::of_fleet(world, "third");
+        assert_eq!(third.admin.get("/v1/sandboxes")["error"]["type"], "unavailable");
+        let made = third.admin.post("/v1/revocations", r#"{"params": {"customer": "acme"}}"#);
+        assert_eq!(made["sandboxes"], Value::Null);
+        third.get(&job, "/acme/a").assert_refused(403, "quarantined");
+    });
+}
+
+#[test]
 fn replicas_that_get_one_idempotency_key_at_once_make_one_sandbox() {
     isolated(|world| {
         prepare(world, "", "");

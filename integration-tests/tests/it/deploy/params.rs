@@ -77,8 +77,33 @@ fn pod_gets_no_key_of_another_customer() {
         let refused = acme().arg("--secret=API_KEY=keys/one").output();
         assert!(refused.stderr.contains("every customer the same key"), "{refused:?}");
 
-        let output = acme().args(["--secret=KEY_acme=acme", "--secret=KEY_globex=globex"]).ok();
-        let spec = pod(&mut documents(&output)[1]).to_string();
-        assert!(spec.contains("KEY_acme") && !spec.contains("KEY_globex"), "{spec}");
+        let flags = ["--secret=KEY_acme=acme", "--secret=KEY_globex=globex", "--env=KEY_globex=a"];
+        let output = acme().args(flags).ok();
+        assert!(output.contains("KEY_acme") && !output.contains("globex"), "{output}");
+
+        let mut job = job(world);
+        let own =
+            json!({"name": "API_KEY", "valueFrom": {"secretKeyRef": {"name": "a", "key": "k"}}});
+        pod(&mut job)["containers"][0]["env"] = json!([own]);
+        let mut injected =
+            documents(&inject(world, job).arg("--param=customer=acme").ok()).remove(1);
+        injected["spec"]["template"]["metadata"]["annotations"]["lazaret/param.customer"] =
+            json!("globex");
+        let again = inject(world, injected).output();
+        assert!(again.stderr.contains("would have no KEY_globex"), "{again:?}");
+    });
+}
+
+#[test]
+fn token_of_a_store_is_not_taken_for_a_customers_key() {
+    isolated(|world| {
+        world.policy(
+            "secrets: {OWN: {from: 'env:${customer}_TOKEN', to: [a.example]}, ALL: {from: 'vault:kv/all', to: [a.example]}}\n\
+             tasks: {agent: {params: {customer: '[a-z]+'}, secrets: [OWN, ALL]}}\nupstream:\n  ca_files: []",
+        );
+        let flags =
+            ["--param=customer=acme", "--secret=acme_TOKEN=a", "--secret=VAULT_TOKEN=vault"];
+        let output = inject(world, job(world)).args(flags).ok();
+        assert!(pod(&mut documents(&output)[1]).to_string().contains("VAULT_TOKEN"));
     });
 }

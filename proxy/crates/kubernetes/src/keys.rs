@@ -76,7 +76,8 @@ impl<'a> Keys<'a> {
             let (name, Some(reference)) = (text(&entry["name"]), reference_in(&entry)) else {
                 continue;
             };
-            let earlier = self.from_containers.insert(name.to_owned(), reference.clone());
+            let name = &self.policy.lasting_name(name);
+            let earlier = self.from_containers.insert(name.clone(), reference.clone());
             let is_chosen = self.options.secrets.iter().any(|(chosen, _)| chosen == name);
             ensure!(
                 is_chosen || earlier.is_none_or(|it| it == reference),
@@ -129,7 +130,8 @@ impl<'a> Keys<'a> {
 
 impl fmt::Display for Keys<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let assignments = self.given().collect::<BTreeMap<_, _>>().into_iter();
+        let own = self.given().filter(|(name, _)| !self.policy.is_another_customers(name));
+        let assignments = own.collect::<BTreeMap<_, _>>().into_iter();
         let assignments = assignments.map(|(name, it)| format!("{name}={}/{}", it.secret, it.key));
         f.write_str(&assignments.collect::<Vec<_>>().join(","))
     }

@@ -56,11 +56,10 @@ impl PodPolicy {
         let secret = self.task.secrets().iter().find(|secret| **secret.name() == *name);
         match secret.map(|secret| secret.source()) {
             Some(source @ (Source::Env(_) | Source::File(_))) => self.places_of(source).ok()?.pop(),
+            None if self.is_another_customers(name) => None,
             None | Some(Source::AwsCredentials(_)) => {
                 let known = self.places().find(|place| place.name() == name);
-                known.or_else(|| {
-                    (!self.is_another_customers(name)).then(|| Place::Variable(name.into()))
-                })
+                known.or_else(|| Some(Place::Variable(name.into())))
             }
             Some(_) => None,
         }
@@ -88,11 +87,25 @@ impl PodPolicy {
         Ok(places)
     }
 
-    /// For a name that is none of this pod's places.
-    fn is_another_customers(&self, name: &str) -> bool {
+    /// Whether one of this pod's sources reads the variable, as Vault's does `VAULT_TOKEN`.
+    pub(crate) fn reads_variable(&self, name: &str) -> bool {
+        self.sources(|_| true).any(|source| source.variables().contains(&name))
+    }
+
+    /// The name under which a value keeps its customer, even if the pod is later given another.
+    pub(crate) fn lasting_name(&self, name: &str) -> String {
+        let is_own = |secret: &SecretSpec| **secret.name() == *name;
+        let place =
+            self.place_named(name).filter(|_| secrets_with_params(&self.files.policy).any(is_own));
+        place.as_ref().map_or(name, Place::name).into()
+    }
+
+    pub(crate) fn is_another_customers(&self, name: &str) -> bool {
         let sources = secrets_with_params(&self.files.policy).map(SecretSpec::source);
         let mut places = sources.flat_map(|source| self.places_of(source).unwrap_or_default());
         places.any(|place| values_may_give(place.name(), name))
+            && !self.reads_variable(name)
+            && self.places().all(|own| own.name() != name)
     }
 
     fn depends_on_values(&self, secret: &SecretSpec) -> bool {

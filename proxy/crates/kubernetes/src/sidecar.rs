@@ -65,8 +65,8 @@ pub(crate) fn init(options: &Options, inbound: &BTreeSet<u64>) -> Value {
 
 /// A native sidecar: it is ready before the agent starts, and stops once the agent has ended.
 pub(crate) fn proxy(options: &Options, policy: &PodPolicy, keys: &Keys<'_>) -> Value {
-    let mut env: Vec<_> =
-        options.variables.iter().map(|(name, it)| tree::variable(name, it)).collect();
+    let own = options.variables.iter().filter(|(name, _)| !policy.is_another_customers(name));
+    let mut env: Vec<_> = own.map(|(name, it)| tree::variable(name, it)).collect();
     for (place, it) in keys.placed() {
         if let Place::Variable(name) = place {
             let from = json!({"secretKeyRef": {"name": it.secret, "key": it.key}});

@@ -130,7 +130,7 @@ impl Source {
     }
 
     /// What a sandbox must not be given: the variables that hold the value, or what it is obtained with.
-    pub(crate) fn variables(&self) -> Vec<&str> {
+    pub fn variables(&self) -> Vec<&str> {
         let variables = self.parts().into_iter().flat_map(|part| match part {
             Self::Env(name) => vec![name.as_str()],
             Self::SshAgent(_) => vec!["SSH_AUTH_SOCK"],

@@ -91,7 +91,9 @@ impl Api {
 
 /// Learns of a sandbox that another replica has created a moment ago. Fails if it cannot tell.
 async fn learn_of(engine: &Engine, id: &SandboxId) -> Result<(), Problem> {
-    let is_certain = engine.knows(id) || engine.refresh().await || engine.knows(id);
+    let is_certain = engine.knows(id)
+        || engine.wait_for_listings().await && engine.refresh().await
+        || engine.knows(id);
     is_certain.then_some(()).ok_or_else(cannot_tell)
 }
 

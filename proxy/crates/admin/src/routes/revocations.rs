@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::StatusCode;
 use lazaret_engine::{Attributes, Engine, Group, RevocationError, RevocationInForce, SandboxId};
@@ -16,6 +17,8 @@ const USUAL_PAGE: usize = 500;
 const LARGEST_PAGE: usize = 5000;
 /// Lifting gives access back, which a caller who only cleans up must not do.
 const TO_LIFT: [Permission; 2] = [Permission::Revoke, Permission::Approve];
+
+const LOOK_UP: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -73,13 +76,22 @@ pub(super) async fn revoke_group(engine: Arc<Engine>, call: Call) -> Result<Repl
     if check(actor, Permission::Revoke, &tasks_of(&engine, &group)).is_err() {
         group = Group::new(group.attributes, actor.only_tasks(Permission::Revoke));
     }
-    let sandboxes = engine.count_sandboxes(|it| group.contains(it.task, it.attributes));
-    check_params(&engine, &group, sandboxes)?;
-    let (copy, name) = (engine.clone(), Some(actor.name()));
-    let id = aside(move || copy.revoke_group(name, group, &reason(why))).await?.map_err(unkept)?;
+    let count = async || {
+        let members = || engine.count_sandboxes(|it| group.contains(it.task, it.attributes));
+        engine.wait_for_listings().await.then(members)
+    };
+    // A sandbox may have a value that the policy has since stopped taking.
+    if let Err(problem) = check_params(&engine, &group)
+        && count().await == Some(0)
+    {
+        return Err(problem);
+    }
+    let (copies, name) = ((engine.clone(), group.clone()), Some(actor.name()));
+    let revoke = move || copies.0.revoke_group(name, copies.1, &reason(why));
+    let id = aside(revoke).await?.map_err(unkept)?;
     let mut made = json!(engine.revocation_in_force(&id));
     (made["sandboxes"], made["shared"]) =
-        (json!(sandboxes), json!(confirm_shared(&engine, &id).await));
+        (json!(count().await), json!(confirm_shared(&engine, &id).await));
     Ok(Reply::json(&made)?.with_status(StatusCode::CREATED))
 }
 
@@ -122,7 +134,14 @@ async fn change(
     act: impl FnOnce(&Engine, &SandboxId) -> Result<(), RevocationError> + Send + 'static,
 ) -> Result<Reply, Problem> {
     let id: SandboxId = call.id()?;
-    let task = known_to(call.actor(), &engine, &id).await?.map(|sandbox| sandbox.report.task);
+    let known = known_to(call.actor(), &engine, &id);
+    // A revocation does not wait until a replica that has just started has read a long list.
+    let known = match tokio::time::timeout(LOOK_UP, known).await {
+        Ok(known) => known?,
+        Err(_) if call.actor().may(Permission::Revoke, None) => engine.known(&id),
+        Err(_) => return Err(cannot_tell()),
+    };
+    let task = known.map(|sandbox| sandbox.report.task);
     let known = task.is_some();
     let task = task.or_else(|| engine.revocation_in_force(&id)?.task);
     needed.iter().try_for_each(|permission| call.actor().check(*permission, task.as_deref()))?;
@@ -166,9 +185,9 @@ fn is_among(task: &Task, group: &Group) -> bool {
 }
 
 /// A misspelt name or value would revoke nobody, and look like success.
-fn check_params(engine: &Engine, group: &Group, sandboxes: usize) -> Result<(), Problem> {
+fn check_params(engine: &Engine, group: &Group) -> Result<(), Problem> {
     engine.with_policy(|policy| {
-        for (name, value) in group.attributes.params.iter().filter(|_| sandboxes == 0) {
+        for (name, value) in group.attributes.params.iter() {
             let params = policy.tasks().filter(|it| is_among(it, group)).flat_map(|it| it.params());
             let params = Vec::from_iter(params.filter(|param| param.name() == name));
             let why = match params.first() {

@@ -7,7 +7,7 @@ use lazaret_engine::{Attributes, Engine, Order, Proof, SandboxId, Summary};
 use lazaret_rules::Permission;
 use serde_json::json;
 
-use super::{aside, confirm_shared, known_to, learn_of, unkept};
+use super::{aside, confirm_shared, known_to, learn_of, unavailable, unkept};
 use crate::{Call, Problem, Reply};
 
 const USUAL_PAGE: usize = 500;
@@ -30,6 +30,9 @@ pub(super) async fn list(engine: Arc<Engine>, call: Call) -> Result<Reply, Probl
                 words.iter().all(|word| text.contains(word))
             })
     };
+    if !engine.wait_for_listings().await {
+        return Err(unavailable("this replica has not yet read the list from Valkey"));
+    }
     engine.refresh().await;
     let copy = engine.clone();
     let selection = aside(move || copy.select(is_wanted, (order, after.as_ref(), limit))).await?;

@@ -121,6 +121,11 @@ impl Engine {
         self.fleet.refresh().await
     }
 
+    /// Waits until a replica that has just started has read the list of sandboxes, and says if it has.
+    pub async fn wait_for_listings(&self) -> bool {
+        self.fleet.wait_for_listings().await
+    }
+
     fn environment(
         &self,
         grant: &Grant,

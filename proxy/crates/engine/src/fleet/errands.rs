@@ -18,11 +18,10 @@ const REQUEST_KEPT_FOR: u32 = 600;
 pub(super) type Errand = (Batch, oneshot::Sender<Vec<Reply>>);
 
 impl Fleet {
-    /// Waits until this replica knows all that Valkey knew at the call. Returns false if that does
-    /// not answer.
+    /// Waits until this replica knows all that Valkey knew at the call, but for the listings that
+    /// it is still reading after its start. Returns false if Valkey does not answer.
     pub(crate) async fn refresh(&self) -> bool {
-        self.store.get().is_none()
-            || self.wait_for_listings().await && self.send(Batch::default()).await.is_some()
+        self.store.get().is_none() || self.send(Batch::default()).await.is_some()
     }
 
     /// What each sandbox has used through all replicas. Nothing if Valkey does not answer.

@@ -162,7 +162,8 @@ impl Fleet {
 
     /// The same for budgets that no sandbox of this replica need share.
     pub(crate) async fn catch_up_shared(&self, shares: &Shares) {
-        let ask = || shares.all.iter().for_each(|(budget, _)| self.wanted.ask_about_shared(budget));
+        let all = shares.all.iter().filter(|_| self.is_connected() == Some(true));
+        let ask = || all.for_each(|(budget, _)| self.wanted.ask_about_shared(budget));
         self.bring_up_to_date(shares.iter().map(|(budget, _)| budget), ask).await;
     }
 

@@ -93,7 +93,9 @@ impl Webhook {
         let policy = PodPolicy::new(&self.files, task).for_pod(pod)?;
         // The flags serve every task, and a pod must not get, or wait for, another's key.
         let (own, mut options) = (policy.key_names(), self.options.clone());
-        options.secrets.retain(|(name, _)| own.contains(name) || self.is_for_a_store(name));
+        options.secrets.retain(|(name, _)| {
+            own.contains(name) || policy.reads_variable(name) || self.is_for_a_store(name)
+        });
         mutate::inject(pod, &policy, &options)
     }
 

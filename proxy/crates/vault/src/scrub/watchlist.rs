@@ -115,9 +115,10 @@ impl Watchlist {
 
     /// The same with the index beside it. They share what has been compiled.
     fn and(&self, others: IndexedValues) -> Arc<Self> {
-        let (rotations, patterns) = &**self.compiled.load();
-        let patterns = Patterns::clone(patterns).and(Some(others.clone()));
-        let compiled = ArcSwap::from_pointee((*rotations, patterns.into()));
+        // Counted first, as in `compile`.
+        let rotations = rotations(&self.slots);
+        let patterns = Patterns::clone(&self.patterns()).and(Some(others.clone()));
+        let compiled = ArcSwap::from_pointee((rotations, patterns.into()));
         Arc::new(Watchlist { slots: self.slots.clone(), others: Some(others), compiled })
     }
 
