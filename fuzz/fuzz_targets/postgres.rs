@@ -29,6 +29,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let mut fields = Fields(body);
         let texts = [fields.name().ok(), fields.text().ok(), Fields(body).of_error(b'M')];
         assert!(texts.iter().flatten().all(|text| !text.contains(&0)));
+        if let Some((count, values)) = fields.parameters() {
+            assert!(values.count() <= count.into());
+        }
         rest = after;
     }
 });

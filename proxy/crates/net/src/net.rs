@@ -88,6 +88,19 @@ impl Net {
         Box::pin(self.reach(target)).await
     }
 
+    /// The same. Dropping a direct connection resets it, so that the server can send nothing more.
+    pub async fn open_without_linger(
+        &self,
+        target: &Target,
+    ) -> Result<(Box<dyn Stream>, Option<CheckedAddr>), Refusal> {
+        let DialPath::Direct(addresses) = &target.0 else {
+            return self.open_with_peer(target).await;
+        };
+        let (socket, peer) = Box::pin(dial(addresses)).await?;
+        let _ = socket2::SockRef::from(&socket).set_linger(Some(std::time::Duration::ZERO));
+        Ok((Box::new(socket), Some(peer)))
+    }
+
     /// Adds verified TLS to a connection whose protocol has agreed on that.
     pub fn secure<'a>(
         &'a self,

@@ -92,6 +92,10 @@ impl Startup {
         }
         let user =
             user.filter(|it| !it.is_empty()).ok_or(Unreadable::new("the client names no user"))?;
+        // The server would cut it short, and so take it for another.
+        if database.into_iter().chain([user]).any(|name| name.len() > NAME_BYTES) {
+            return Err(Unreadable::new("PostgreSQL's names have at most 63 bytes"));
+        }
         Ok(Self {
             user: user.into(),
             database: database.filter(|it| !it.is_empty()).unwrap_or(user).into(),
@@ -156,6 +160,20 @@ impl<'a> Fields<'a> {
             name if name.is_ascii() => Ok(&name[..name.len().min(NAME_BYTES)]),
             _ => Err(Unreadable::new("the name of a statement or a portal is not ASCII")),
         }
+    }
+
+    /// After the names of a `Bind`: how many parameters it has, and those that are here in full.
+    pub fn parameters(mut self) -> Option<(u16, impl Iterator<Item = Option<&'a [u8]>>)> {
+        let (formats, rest) = self.0.split_first_chunk()?;
+        let rest = rest.get(2 * usize::from(u16::from_be_bytes(*formats))..)?;
+        let (count, rest) = rest.split_first_chunk()?;
+        self.0 = rest;
+        let values =
+            (0..u16::from_be_bytes(*count)).map_while(move |_| match self.number().ok()? {
+                u32::MAX => Some(None),
+                length => self.0.split_off(..length as usize).map(Some),
+            });
+        Some((u16::from_be_bytes(*count), values))
     }
 
     /// The field with this code, in an error or a notice.

@@ -112,6 +112,19 @@ fn password_goes_to_no_server_that_is_unverified_plain_or_private() {
 }
 
 #[test]
+fn refusal_names_the_rule_that_is_missing_and_no_long_name_is_taken_for_another() {
+    isolated_unprivileged(|world| {
+        let Some(_server) = server(world) else { return };
+        allow(world, "");
+        assert_fails(&psql(world, &["SELECT 1"]), &format!("--allow '{URL}'"));
+        allow(world, &format!("'{URL}*'"));
+        assert_eq!(psql(world, &["SELECT 1"]).stdout, "1\n");
+        let long = inside(world, &format!("psql -Xd app{}", "a".repeat(61))).output();
+        assert_fails(&long, "at most 63 bytes");
+    });
+}
+
+#[test]
 fn rotated_password_is_read_again_and_drops_no_session() {
     isolated_unprivileged(|world| {
         let Some(server) = server(world) else { return };

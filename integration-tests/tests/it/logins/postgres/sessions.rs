@@ -1,7 +1,24 @@
 //! Budgets, revocation, reloads and memory.
 
-use super::wire::{Session, query};
+use super::wire::{Session, query, run};
 use super::*;
+
+fn count(server: &Postgres, condition: &str) -> String {
+    server.sql(&format!("SELECT count(*) FROM pg_stat_activity WHERE {condition}"))
+}
+
+#[test]
+fn end_of_a_run_cancels_what_it_had_begun() {
+    isolated_unprivileged(|world| {
+        let Some(server) = server(world) else { return };
+        allow(world, URL);
+        let mut run = inside(world, "psql -Xc 'SELECT pg_sleep(300)' & read -r line").spawn();
+        wait_until("the statement", || count(&server, "wait_event = 'PgSleep'") == "1");
+        drop(run.take_stdin());
+        run.wait();
+        wait_until("its end", || count(&server, "usename = 'app'") == "0");
+    });
+}
 
 #[test]
 fn revocation_ends_a_session_and_cancels_what_it_had_begun() {
@@ -10,14 +27,18 @@ fn revocation_ends_a_session_and_cancels_what_it_had_begun() {
         allow(world, URL);
         let (gateway, admin) = gateway(world);
         let sandbox = gateway.sandbox();
-        let mut session = Session::open(&sandbox);
-        session.send(&[query("DELETE FROM items WHERE pg_sleep(300) IS NOT NULL")]);
-        let running =
-            || server.sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
-        wait_until("the statement", || running() == "1");
+        let (slow, delete) = ("SELECT pg_sleep(300)", "DELETE FROM items");
+        let pipelines =
+            [vec![query(slow), query(delete)], [slow, delete, "COMMIT"].map(run).into()];
+        let sessions = pipelines.map(|messages| {
+            let mut session = Session::open(&sandbox);
+            session.send(&messages);
+            session
+        });
+        wait_until("the statements", || count(&server, "wait_event = 'PgSleep'") == "2");
         admin.post(&format!("/v1/sandboxes/{}/revoke", sandbox.var("LAZARET_SANDBOX")), "{}");
-        assert_eq!(session.answer(), "E:28000 end");
-        wait_until("its end", || running() == "0");
+        assert_eq!(sessions.map(|mut it| it.answer()), ["E:28000 end"; 2]);
+        wait_until("their end", || count(&server, "usename = 'app'") == "0");
         assert_eq!(server.sql("SELECT count(*) FROM items"), "1");
         let connect = sandbox.command(world.binary()).args(["connect", "db.example.com:5432"]);
         assert_fails(&connect.output(), "revoked");

@@ -1,6 +1,6 @@
 //! What a session may and may not do.
 
-use super::wire::{Session, bind, execute, parse, query, sync};
+use super::wire::{Session, bind, execute, parse, query, run, sync};
 use super::*;
 
 #[test]
@@ -22,6 +22,8 @@ fn rule_for_reading_lets_nothing_be_written_and_the_session_goes_on() {
             ("SET default_transaction_read_only = off", "42501"),
             ("SELECT set_config('transaction_read_only', NULL, true), wipe()", "42501"),
             ("SELECT lift(); COMMIT; SELECT wipe()", "42501"),
+            ("BEGIN; SELECT lift(); COMMIT AND CHAIN; ROLLBACK; SELECT wipe()", "42501"),
+            ("SELECT set_config(N'role ', 'admin', false)", "42501"),
             ("SELECT FROM WHERE", "42601"),
             // The server's own refusal.
             ("SELECT wipe()", "25006"),
@@ -59,7 +61,6 @@ fn neither_a_function_nor_an_option_lifts_read_only() {
         session.send(&[query("SELECT lift(), pg_sleep(0.3)"), query("SELECT wipe()")]);
         assert_eq!(session.answer(), "T D:off C E:28000 end");
 
-        let run = |text| [parse("", text), bind("", ""), execute("")].concat();
         let mut session = Session::open(&sandbox);
         session.send(&[run("SELECT lift()"), run("COMMIT"), run("SELECT wipe()"), sync()]);
         assert_eq!(session.answer(), "1 2 D:off C 1 2 C E:42501 E:28000 end");
@@ -96,16 +97,50 @@ fn setting_that_changes_how_strings_are_read_hides_no_statement() {
         ]);
         assert_eq!([session.answer(), session.answer()], ["T D: C C Z", "E:42601 Z"]);
 
-        let run = |text| [parse("", text), bind("", ""), execute("")].concat();
         let mut session = Session::open(&sandbox);
         session.send(&[run("SET standard_conforming_strings = off"), run(hiding), sync()]);
         assert_eq!(session.answer(), "1 2 C E:42601 Z");
+
+        // The server has never reported the value that the rollback brings back.
+        let mut session = Session::open(&sandbox);
+        let set = "SET standard_conforming_strings";
+        session.query(&format!("BEGIN; {set} = off; SAVEPOINT s; {set} = on"));
+        session.send(&[run("ROLLBACK TO s"), query(hiding)]);
+        assert_eq!(session.answer(), "1 2 C E:42601 Z");
+
+        // Reading a parameter runs its domain's check.
+        let oid = server.sql(
+            "CREATE DOMAIN odd AS text CHECK (set_config('standard_conforming_strings', 'off', false) > '');
+             SELECT 'odd'::regtype::oid",
+        );
+        let mut session = Session::open(&sandbox);
+        let typed = [&b"\0BEGIN\0\0\x01"[..], &oid.parse::<u32>().unwrap().to_be_bytes()].concat();
+        session.send(&[wire::message(b'P', &typed), wire::bind_value("a"), query(hiding)]);
+        assert_eq!(session.answer(), "1 2 E:42601 Z");
 
         let mut session = Session::open(&sandbox);
         assert_eq!(session.query("SET client_encoding = 'SJIS'"), "C Z");
         session.send(&[wire::message(b'Q', b"SELECT E'\x95\\'; DELETE FROM items --'\0")]);
         assert_eq!(session.answer(), "E:42601 Z");
         assert_eq!(server.sql("SELECT count(*) FROM items"), "1");
+    });
+}
+
+#[test]
+fn sync_that_the_server_passes_over_in_a_copy_leaves_the_session_usable() {
+    isolated_unprivileged(|world| {
+        let Some(_server) = server(world) else { return };
+        allow(world, URL);
+        let gateway = world.serve();
+        let mut session = Session::open(&gateway.sandbox());
+        let data = [wire::message(b'd', b"2\tsecond\n"), wire::message(b'c', b""), sync()].concat();
+        for expected in ["1 2 G C Z", "1 2 G E:23505 Z"] {
+            session.send(&[run("COPY items FROM STDIN"), sync(), data.clone()]);
+            assert_eq!(session.answer(), expected);
+        }
+        session.send(&[run("COPY missing FROM STDIN"), sync()]);
+        assert_eq!(session.answer(), "1 2 E:42P01 Z");
+        assert_eq!(session.query("SELECT 'a' LIKE 'a' ESCAPE '\\'"), "T D:t C Z");
     });
 }
 
@@ -157,11 +192,16 @@ fn statement_waits_for_a_person_each_time_it_is_run() {
             sync(),
         ]);
         let question = answer(&admin, "once");
-        assert_eq!(question["url"], format!("{URL} UPDATE items SET name = name || ?"));
+        assert_eq!(question["url"], format!("{URL} UPDATE items SET name = name || 'hush'"));
         assert_eq!(
             (&question["action_summary"], session.answer()),
             (&json!("update"), "1 2 C Z".into())
         );
+
+        let by_name = parse("", "UPDATE items SET id = 2 WHERE name = $1");
+        session.send(&[by_name, wire::bind_value("it's"), execute(""), sync()]);
+        assert!(answer(&admin, "deny")["url"].as_str().unwrap().ends_with("= $1; $1 = 'it''s'"));
+        assert_eq!(session.answer(), "1 E:42501 Z");
 
         let overwrite = [parse("u", "SELECT 1"), sync()].concat();
         let passed_over = [

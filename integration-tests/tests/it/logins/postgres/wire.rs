@@ -83,8 +83,18 @@ pub(super) fn bind(portal: &str, statement: &str) -> Vec<u8> {
     message(b'B', format!("{portal}\0{statement}\0\0\0\0\0\0\0").as_bytes())
 }
 
+pub(super) fn bind_value(text: &str) -> Vec<u8> {
+    let length = (text.len() as u32).to_be_bytes();
+    message(b'B', &[b"\0\0\0\0\0\x01", &length[..], text.as_bytes(), b"\0\0"].concat())
+}
+
 pub(super) fn execute(portal: &str) -> Vec<u8> {
     message(b'E', format!("{portal}\0\0\0\0\0").as_bytes())
+}
+
+/// The three messages that run a statement.
+pub(super) fn run(text: &str) -> Vec<u8> {
+    [parse("", text), bind("", ""), execute("")].concat()
 }
 
 pub(super) fn sync() -> Vec<u8> {

@@ -45,11 +45,16 @@ fn body(text: Text<'_>, nesting: usize) -> Option<Statements> {
     let text = match text {
         Text::Verbatim(text) => Cow::from(text),
         Text::Doubled(text) => undoubled(text).into(),
-        Text::Unknown => return None,
+        // Only the outermost string is read with the settings of this moment.
+        Text::Backslashed(text) if nesting == 0 => {
+            return Some(Statements { depends_on_settings: true, ..body(Text::Doubled(text), 0)? });
+        }
+        Text::Backslashed(_) | Text::Unknown(_) => return None,
     };
-    // It is read when it runs, with whatever settings hold then.
-    let lexed = lexer::lex(&text).ok().filter(|it| !it.depends_on_settings)?;
-    (nesting < MAX_NESTING).then_some(())?;
+    let lexed = lexer::lex(&text).ok().filter(|_| nesting < MAX_NESTING)?;
+    if lexed.has_doubtful_quote {
+        return under_any_reading(&text);
+    }
     let mut found = Statements::default();
     for piece in pieces(&lexed.tokens) {
         found = found.or(words::anywhere(piece)).or(held_by(piece, nesting + 1));
@@ -66,6 +71,18 @@ fn body(text: Text<'_>, nesting: usize) -> Option<Statements> {
         }
     }
     Some(found)
+}
+
+/// Code is read when it runs, with whatever settings hold then. Where those decide what is a
+/// string, the words in its strings and comments count too.
+fn under_any_reading(text: &[u8]) -> Option<Statements> {
+    const TELLING_TOO_LITTLE: [&str; 6] =
+        ["do", "execute", "function", "password", "procedure", "rename"];
+    let words = text.split(|byte| !byte.is_ascii_alphabetic() && *byte != b'_');
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).map(Token::Word).collect();
+    let has_escaped_name = text.windows(3).any(|it| it.eq_ignore_ascii_case(b"u&\""));
+    (!has_escaped_name && !words.iter().any(|word| word.is_any(&TELLING_TOO_LITTLE)))
+        .then(|| words::each_alone(&words))
 }
 
 /// Whether an `EXECUTE` after this token belongs to a trigger or a grant, and so runs no text.

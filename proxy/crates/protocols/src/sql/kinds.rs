@@ -34,7 +34,6 @@ impl Kinds {
     pub(super) const CREATE: Self = Self::known("create");
     pub(super) const GRANT: Self = Self::known("grant");
     pub(super) const CALL: Self = Self::known("call");
-    pub(super) const LOCK: Self = Self::known("lock");
     pub(super) const NOTIFY: Self = Self::known("notify");
     pub(super) const ANALYZE: Self = Self::known("analyze");
     pub(super) const REFRESH: Self = Self::known("refresh");

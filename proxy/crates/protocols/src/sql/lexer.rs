@@ -17,8 +17,8 @@ pub(super) enum Token<'a> {
     /// A name in double quotes.
     Quoted(&'a [u8]),
     Text(Text<'a>),
-    Number,
-    Parameter,
+    Number(&'a [u8]),
+    Parameter(&'a [u8]),
     /// An operator, or punctuation.
     Sign(&'a [u8]),
 }
@@ -29,34 +29,41 @@ pub(super) enum Text<'a> {
     Verbatim(&'a [u8]),
     /// Each of its single quotes is written twice.
     Doubled(&'a [u8]),
-    /// It has escapes, or comes in several parts.
-    Unknown,
+    /// The same with a backslash, which is an escape without `standard_conforming_strings`.
+    Backslashed(&'a [u8]),
+    /// All of one that has a prefix, or comes in several parts.
+    Unknown(&'a [u8]),
 }
 
 pub(super) struct Lexed<'a> {
     pub(super) tokens: Vec<Token<'a>>,
-    pub(super) depends_on_settings: bool,
+    /// Whether a string would end elsewhere without `standard_conforming_strings`.
+    pub(super) has_doubtful_quote: bool,
 }
 
 struct Lexer<'a> {
     rest: &'a [u8],
-    depends_on_settings: bool,
+    has_doubtful_quote: bool,
 }
 
 pub(super) fn lex(text: &[u8]) -> Result<Lexed<'_>> {
     if text.len() > MAX_TEXT {
         return Err(Unreadable::new(format!("it is longer than {} MiB", MAX_TEXT >> 20)));
     }
-    let could_be_one_character = |[a, b]: &[u8; 2]| !a.is_ascii() && TRAILING_SIGNS.contains(b);
-    let depends_on_settings = !text.is_ascii() && text.array_windows().any(could_be_one_character);
-    let (mut lexer, mut tokens) = (Lexer { rest: text, depends_on_settings }, Vec::new());
+    let (mut lexer, mut tokens) = (Lexer { rest: text, has_doubtful_quote: false }, Vec::new());
     while let Some(token) = lexer.next_token()? {
         if tokens.len() == MAX_TOKENS {
             return Err(Unreadable::new(format!("it has more than {MAX_TOKENS} words and signs")));
         }
         tokens.push(token);
     }
-    Ok(Lexed { tokens, depends_on_settings: lexer.depends_on_settings })
+    Ok(Lexed { tokens, has_doubtful_quote: lexer.has_doubtful_quote })
+}
+
+/// Whether some client encoding would take one of its signs for part of a character.
+pub(super) fn depends_on_encoding(text: &[u8]) -> bool {
+    let could_be_one_character = |[a, b]: &[u8; 2]| !a.is_ascii() && TRAILING_SIGNS.contains(b);
+    !text.is_ascii() && text.array_windows().any(could_be_one_character)
 }
 
 impl Token<'_> {
@@ -89,18 +96,14 @@ impl<'a> Lexer<'a> {
             [b'\'', ..] => self.string(0, false)?,
             [b'e' | b'E', b'\'', ..] => self.string(1, true)?,
             [b'b' | b'B' | b'x' | b'X' | b'n' | b'N', b'\'', ..] => self.string(1, false)?,
-            [b'u' | b'U', b'&', b'\'', ..] => {
-                self.string(2, false).map(|_| Token::Text(Text::Unknown))?
-            }
+            [b'u' | b'U', b'&', b'\'', ..] => self.string(2, false)?,
             [b'u' | b'U', b'&', b'"', ..] => {
                 return Err(Unreadable::new("a name has Unicode escapes"));
             }
             [b'"', ..] => self.quoted_name()?,
-            [b'$', b'0'..=b'9', ..] => self.number(1).map(|()| Token::Parameter)?,
+            [b'$', b'0'..=b'9', ..] => Token::Parameter(self.number(1)?),
             [b'$', ..] => self.dollar_string()?,
-            [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
-                self.number(0).map(|()| Token::Number)?
-            }
+            [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => Token::Number(self.number(0)?),
             [b':', b':' | b'=', ..] | [b'.', b'.', ..] => Token::Sign(self.take(2)),
             [b',' | b'(' | b')' | b'[' | b']' | b'.' | b';' | b':', ..] => {
                 Token::Sign(self.take(1))
@@ -140,16 +143,18 @@ impl<'a> Lexer<'a> {
 
     /// A string goes on, with the same escapes, if a quote is the first thing on a later line.
     fn string(&mut self, prefix: usize, has_escapes: bool) -> Result<Token<'a>> {
+        let start = self.rest;
         self.take(prefix);
         let first = self.string_part(has_escapes)?;
-        let mut is_known = !first.contains(&b'\\');
+        // `N'role '`, for one, loses its blank.
+        let mut is_known = prefix == 0 || has_escapes && !first.contains(&b'\\');
         loop {
             let (gap, after) = self.rest.split_at(blanks_and_line_comments(self.rest));
             if !after.starts_with(b"'") || !gap.iter().copied().any(ends_line) {
-                return Ok(Token::Text(if is_known {
-                    Text::Doubled(first)
-                } else {
-                    Text::Unknown
+                return Ok(Token::Text(match is_known {
+                    true if first.contains(&b'\\') => Text::Backslashed(first),
+                    true => Text::Doubled(first),
+                    false => Text::Unknown(&start[..start.len() - self.rest.len()]),
                 }));
             }
             (self.rest, is_known) = (after, false);
@@ -164,7 +169,7 @@ impl<'a> Lexer<'a> {
                 [b'\\', _, ..] if has_escapes => 2,
                 [b'\\', b'\\', ..] | [b'\'', b'\'', ..] => 2,
                 [b'\\', b'\'', ..] => {
-                    self.depends_on_settings = true;
+                    self.has_doubtful_quote = true;
                     1
                 }
                 [b'\'', ..] => return Ok(&self.take(at + 1)[1..at]),
@@ -197,7 +202,7 @@ impl<'a> Lexer<'a> {
         Ok(Token::Text(Text::Verbatim(&self.take(length + tag.len())[..length])))
     }
 
-    fn number(&mut self, prefix: usize) -> Result<()> {
+    fn number(&mut self, prefix: usize) -> Result<&'a [u8]> {
         let is_digit = |byte: u8| byte.is_ascii_digit() || byte == b'_';
         let mut end = self.run(prefix, is_digit);
         if let [b'0', b'x' | b'X' | b'o' | b'O' | b'b' | b'B', ..] = self.rest {
@@ -212,10 +217,10 @@ impl<'a> Lexer<'a> {
                 end = self.run(end + 2, |byte| byte.is_ascii_digit());
             }
         }
-        self.take(end);
+        let number = self.take(end);
         match self.rest.first().copied().is_some_and(continues_name) {
             true => Err(Unreadable::new("a name follows a number with no blank between them")),
-            false => Ok(()),
+            false => Ok(number),
         }
     }
 

@@ -6,6 +6,7 @@
 mod code;
 mod kinds;
 mod lexer;
+mod outline;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -13,11 +14,11 @@ mod words;
 
 pub use self::kinds::Kinds;
 use self::lexer::Token;
+pub use self::outline::{outline, shown_value};
 use crate::Result;
 
 /// The longest text, in bytes.
 pub const MAX_TEXT: usize = 16 << 20;
-const MAX_OUTLINE: usize = 2048;
 
 /// The facts about one text, which may hold several statements.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,6 +40,10 @@ pub struct Statements {
     pub prepares: bool,
     /// Whether one runs a prepared statement.
     pub executes: bool,
+    /// Whether something runs after that, which may have been a commit.
+    pub runs_after_execute: bool,
+    /// Whether it can undo a setting, as the end of a transaction does.
+    pub undoes_settings: bool,
     /// Whether the server would read it otherwise with `standard_conforming_strings` off, or in a
     /// client encoding whose characters can end in an ASCII byte.
     pub depends_on_settings: bool,
@@ -48,7 +53,7 @@ impl Statements {
     /// Reads it with the parser. What that cannot read is unreadable.
     pub fn parse(text: &[u8]) -> Result<Self> {
         let lexed = lexer::lex(text)?;
-        let mut found = Self::of(&lexed);
+        let mut found = Self::of(text, &lexed);
         found.kinds |= syntax::nested_kinds(&lexed.tokens)?;
         Ok(found)
     }
@@ -56,7 +61,7 @@ impl Statements {
     /// Reads only its words. A query that is nested in another statement then counts as `select`.
     pub fn scan(text: &[u8]) -> Result<Self> {
         let lexed = lexer::lex(text)?;
-        let mut found = Self::of(&lexed);
+        let mut found = Self::of(text, &lexed);
         if pieces(&lexed.tokens).any(words::holds_a_query) {
             found.kinds |= Kinds::SELECT;
         }
@@ -94,40 +99,24 @@ impl Statements {
             runs: self.runs || other.runs,
             prepares: self.prepares || other.prepares,
             executes: self.executes || other.executes,
+            runs_after_execute: self.runs_after_execute || other.runs_after_execute,
+            undoes_settings: self.undoes_settings || other.undoes_settings,
             depends_on_settings: self.depends_on_settings || other.depends_on_settings,
         }
     }
 
-    fn of(lexed: &lexer::Lexed<'_>) -> Self {
-        let mut all = Self { depends_on_settings: lexed.depends_on_settings, ..Self::default() };
+    fn of(text: &[u8], lexed: &lexer::Lexed<'_>) -> Self {
+        let depends_on_settings = lexed.has_doubtful_quote || lexer::depends_on_encoding(text);
+        let mut all = Self { depends_on_settings, ..Self::default() };
         for piece in pieces(&lexed.tokens) {
             let one =
                 words::statement(piece).or(words::anywhere(piece)).or(code::held_by(piece, 0));
             all.runs_after_commit |= all.commits && one.runs;
+            all.runs_after_execute |= all.executes && one.runs;
             all = all.or(one);
         }
         all
     }
-}
-
-/// The start of a text on one line, without its comments, and with `?` for each value.
-pub fn outline(text: &[u8]) -> String {
-    let mut outline = String::new();
-    for token in lexer::lex(text).map(|lexed| lexed.tokens).unwrap_or_default() {
-        let is_joined = matches!(token, Token::Sign(b"," | b"." | b")" | b";"))
-            || outline.is_empty()
-            || outline.ends_with(['.', '(']);
-        outline += if is_joined { "" } else { " " };
-        match token {
-            Token::Word(text) | Token::Sign(text) => outline += &String::from_utf8_lossy(text),
-            Token::Quoted(name) => outline += &format!("\"{}\"", String::from_utf8_lossy(name)),
-            Token::Text(_) | Token::Number | Token::Parameter => outline.push('?'),
-        }
-        if outline.len() > MAX_OUTLINE {
-            return format!("{}…", &outline[..outline.floor_char_boundary(MAX_OUTLINE)]);
-        }
-    }
-    outline
 }
 
 /// What lies between semicolons: a statement, or one in the body of a rule or a function.

@@ -39,6 +39,7 @@ fn parse(text: &str) -> Result<Kinds> {
     });
     let Some(fault) = fault.or((!is_whole).then_some(text.len())) else { return Ok(kinds) };
     Err(Unreadable::new(match text[fault..].split_whitespace().next() {
+        Some("''" | "1" | "\"x\"") => "it has a syntax error at a value or a quoted name".into(),
         Some(word) => format!("it has a syntax error at or near `{}`", shown(word)),
         None => "it has a syntax error at its end".into(),
     }))
@@ -55,7 +56,7 @@ fn kinds_of(node: SyntaxKind) -> Kinds {
         Node::MERGE => Kinds::MERGE,
         Node::CREATE_TABLE_AS | Node::CREATE_MATERIALIZED_VIEW => Kinds::CREATE,
         Node::REFRESH => Kinds::REFRESH,
-        Node::LOCKING_CLAUSE => Kinds::LOCK,
+        Node::LOCKING_CLAUSE => Kinds::UPDATE,
         Node::GRANT => Kinds::GRANT,
         Node::NOTIFY => Kinds::NOTIFY,
         Node::CALL => Kinds::CALL,
@@ -66,19 +67,27 @@ fn kinds_of(node: SyntaxKind) -> Kinds {
 /// The tokens in ASCII, with a stand-in for each value and for each name that is no plain word.
 fn without_values(tokens: &[Token<'_>]) -> String {
     let mut text = String::new();
-    for token in tokens {
+    for (index, token) in tokens.iter().enumerate() {
         let is_plain = |word: &[u8]| word.is_ascii() && !word.contains(&b'$');
         let shown = match token {
+            // The parser does not know this spelling of `SET client_encoding`.
+            _ if token.is("names") && is_set_names(&tokens[index.saturating_sub(1)..]) => {
+                &b"x ="[..]
+            }
             Token::Word(word) if is_plain(word) => word,
             Token::Word(_) | Token::Quoted(_) => &b"\"x\""[..],
             Token::Text(_) => b"''",
-            Token::Number => b"1",
-            Token::Parameter => b"$1",
+            Token::Number(_) => b"1",
+            Token::Parameter(_) => b"$1",
             Token::Sign(sign) => sign,
         };
         let _ = write!(text, "{} ", String::from_utf8_lossy(shown));
     }
     text
+}
+
+fn is_set_names(tokens: &[Token<'_>]) -> bool {
+    matches!(tokens, [set, _, Token::Text(_), ..] if set.is("set"))
 }
 
 /// A bound on the parser's depth: the tokens since the last comma, in all open parentheses.

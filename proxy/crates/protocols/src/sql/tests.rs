@@ -23,7 +23,7 @@ fn kinds_include_those_of_nested_statements() {
         ("explain analyze create table u as select 1", "select, create"),
         ("explain analyze create materialized view u as select 1", "select, create"),
         ("prepare p as insert into t values ($1)", "insert"),
-        ("declare c cursor for select * from t for update", "select, lock"),
+        ("declare c cursor for select * from t for update", "select, update"),
         ("select * into u from t", "select, create"),
         ("(select * into u from t) union select 1", "select, create"),
         ("copy t to stdout", "select"),
@@ -35,6 +35,15 @@ fn kinds_include_those_of_nested_statements() {
         ("set local role admin", "set_role"),
         ("set session authorization default; reset role", ""),
         ("select set_config('Role', 'admin', false)", "select, set_role"),
+        ("select set_config(N'role ', 'admin', false)", "select, set_role"),
+        ("alter role me set role = admin", "alter, set_role"),
+        ("create function f() returns int set role = admin return 1", "create, set_role"),
+        ("create procedure p() begin atomic update t set role = 'a'; end", "update, create"),
+        ("set names 'utf8'", ""),
+        ("select table_to_xml('pg_authid', true, false, '')", "select, call"),
+        ("do $$ begin perform replace(a, '\\', '/') ~ '[а-я]'; end $$", "do"),
+        ("do $$ begin perform 'a\\'', 1; drop table t; --'; end $$", "select, drop, do"),
+        ("do $$ begin perform 'a\\''; alter role me password null; --'; end $$", "do, dynamic"),
         ("select lo_unlink(1)", "select, update"),
         ("select ('select 1'::text).ts_stat", "select, call"),
         ("prepare transaction 'a'", "other"),
@@ -95,6 +104,7 @@ fn text_that_a_setting_would_change_is_marked() {
     for (text, depends) in [
         (&b"select 'a' like 'b' escape '\\'"[..], true),
         (b"select E'\x95\\n'", true),
+        (b"do 'begin perform a ~ ''\\d''; end'", true),
         (b"select 'a\\\\', E'\\'', 'a\\n', '\xe9t\xe9'", false),
     ] {
         assert_eq!(Statements::parse(text).unwrap().depends_on_settings, depends);
@@ -140,7 +150,12 @@ fn every_spelling_of_read_write_is_marked() {
         assert_eq!(read(text).lifts_read_only, lifts, "{text}");
     }
     assert!(read("commit; select 1").runs_after_commit);
-    assert!(!read("select 1; commit and chain; select 1; commit; begin").runs_after_commit);
+    assert!(read("commit and chain; rollback; select 1").runs_after_commit);
+    assert!(!read("select 1; commit; begin").runs_after_commit);
+    assert!(
+        read("execute a; select 1").runs_after_execute && !read("execute a").runs_after_execute
+    );
+    assert!(!read("grant execute on function f to a").executes);
 }
 
 #[test]
@@ -164,9 +179,11 @@ fn depth_is_refused_before_it_can_overflow_a_stack() {
 }
 
 #[test]
-fn outline_has_no_values() {
+fn outline_has_short_values_and_no_comments() {
     let text = b"UPDATE \"T\" SET a = 'hush' /* hush */ WHERE t.b IN (7, $1)";
-    assert_eq!(outline(text), "UPDATE \"T\" SET a = ? WHERE t.b IN (?, ?)");
+    assert_eq!(outline(text), "UPDATE \"T\" SET a = 'hush' WHERE t.b IN (7, $1)");
+    let long = outline(format!("select $$'\n{}$$ or true", "a".repeat(5000)).as_bytes());
+    assert!(long.starts_with("select ''' aaa") && long.ends_with("a…' or true"), "{long}");
 }
 
 proptest! {

@@ -20,8 +20,8 @@ const LARGE_OBJECT_WRITERS: [&str; 9] = [
     "lo_unlink",
     "lowrite",
 ];
-/// These run SQL that they are given as text, or act beyond the session.
-const ACTING_FUNCTIONS: [&str; 24] = [
+/// These run SQL that they are given as text, read what a string names, or act beyond the session.
+const ACTING_FUNCTIONS: [&str; 30] = [
     "connectby",
     "crosstab",
     "crosstab2",
@@ -46,6 +46,12 @@ const ACTING_FUNCTIONS: [&str; 24] = [
     "pg_reload_conf",
     "pg_promote",
     "pg_drop_replication_slot",
+    "pg_read_binary_file",
+    "pg_read_file",
+    "schema_to_xml",
+    "schema_to_xml_and_xmlschema",
+    "table_to_xml",
+    "table_to_xml_and_xmlschema",
 ];
 /// The one call of `set_config` by pg_dump that does not spell out its setting.
 const PG_DUMPS_SETTING: &[u8] = b"SELECT set_config(name, 'view, foreign-table', false) \
@@ -66,11 +72,10 @@ pub(super) fn statement(tokens: &[Token<'_>]) -> Statements {
         _ if first.is("prepare") && next_is("transaction") && !has_words(rest, &["as"]) => {
             Statements::of_kinds(Kinds::OTHER)
         }
-        // A chained transaction is as read-only as the one before.
-        _ if first.is_any(&["commit", "end"]) => {
-            Statements { commits: !has_words(rest, &["and", "chain"]), ..inert }
+        _ if first.is_any(&["abort", "commit", "end", "release", "rollback"]) => {
+            Statements { commits: first.is_any(&["commit", "end"]), undoes_settings: true, ..inert }
         }
-        _ if first.is_any(&["abort", "release", "rollback", "savepoint"]) => inert,
+        _ if first.is("savepoint") => inert,
         _ if first.is("set") => setting(rest).or(running),
         _ if first.is("reset") => {
             Statements { lifts_read_only: names_first(rest, &READ_ONLY_SETTINGS[..1]), ..running }
@@ -95,7 +100,8 @@ pub(super) fn holds_a_query(tokens: &[Token<'_>]) -> bool {
 
 /// What follows from words at any place of a statement.
 pub(super) fn anywhere(tokens: &[Token<'_>]) -> Statements {
-    let mut found = Statements::default();
+    let kinds = if keeps_a_role_setting(tokens) { Kinds::SET_ROLE } else { Kinds::NONE };
+    let mut found = Statements { kinds, ..Statements::default() };
     let last_secret_word = tokens.iter().rposition(|it| it.names_any(&["password", "rename"]));
     for (index, token) in tokens.iter().enumerate() {
         if !matches!(token, Token::Word(_) | Token::Quoted(_)) {
@@ -104,7 +110,7 @@ pub(super) fn anywhere(tokens: &[Token<'_>]) -> Statements {
         let rest = &tokens[index + 1..];
         found.touches_passwords |= token.names_any(&PASSWORD_CATALOGS)
             || last_secret_word > Some(index) && begins_role_statement(&tokens[index..]);
-        found.executes |= token.is("execute");
+        found.executes |= token.is("execute") && !follows_static_execute(rest);
         // A function of one argument can also be called as a field of that.
         let is_field = index > 0 && tokens[index - 1] == Token::Sign(b".");
         if !is_field && rest.first() != Some(&Token::Sign(b"(")) {
@@ -121,6 +127,40 @@ pub(super) fn anywhere(tokens: &[Token<'_>]) -> Statements {
         }
     }
     found
+}
+
+/// What each word would mean at the start of a statement, or as a function's name.
+pub(super) fn each_alone(words: &[Token<'_>]) -> Statements {
+    let of_word = |word: &Token<'_>| statement(&[*word]).or(anywhere(&[*word, Token::Sign(b"(")]));
+    let mut found = words.iter().map(of_word).fold(Statements::default(), Statements::or);
+    if words.iter().any(|word| word.is_any(&ROLE_SETTINGS) || word.is("authorization")) {
+        found.kinds |= Kinds::SET_ROLE;
+    }
+    found
+}
+
+/// Whether an `EXECUTE` before these belongs to a grant or a trigger.
+fn follows_static_execute(tokens: &[Token<'_>]) -> bool {
+    match tokens {
+        [next, ..] if next.is("on") => true,
+        [next, name @ (Token::Word(_) | Token::Quoted(_)), ..] => {
+            next.is_any(&["function", "procedure"]) && !name.is("with")
+        }
+        _ => false,
+    }
+}
+
+/// Whether it gives a function, a role or a database a clause that sets the role.
+fn keeps_a_role_setting(tokens: &[Token<'_>]) -> bool {
+    const NOUNS: [&str; 6] = ["database", "function", "procedure", "role", "routine", "user"];
+    let (mut is_in_header, mut depth) = (false, 0_i32);
+    tokens.array_windows().any(|[word, next]| {
+        depth += i32::from(*word == Token::Sign(b"(")) - i32::from(*word == Token::Sign(b")"));
+        is_in_header |= word.is_any(&["alter", "create", "replace"]) && next.is_any(&NOUNS);
+        is_in_header &= !(depth == 0 && word.is("begin") && next.is("atomic"));
+        let sets = word.is("set") && next.names_any(&ROLE_SETTINGS);
+        is_in_header && (sets || word.is("session") && next.is("authorization"))
+    })
 }
 
 pub(super) fn has_words(tokens: &[Token<'_>], keywords: &[&str]) -> bool {
@@ -161,7 +201,7 @@ fn setting(tokens: &[Token<'_>]) -> Statements {
 /// What follows `set_config`. A setting that is not spelled out may be any.
 fn set_config(tokens: &[Token<'_>]) -> Statements {
     let name = match tokens {
-        [_, name @ Token::Text(text), Token::Sign(b","), ..] if *text != Text::Unknown => {
+        [_, name @ Token::Text(Text::Verbatim(_) | Text::Doubled(_)), Token::Sign(b","), ..] => {
             Some(name)
         }
         _ => None,

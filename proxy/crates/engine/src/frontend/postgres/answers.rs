@@ -29,6 +29,8 @@ pub(super) async fn carry(
                     return Err(Refusal::new(Reason::ActionDenied, detail).into());
                 }
             }
+            b'C' | b'I' | b's' => progress.note_completion(),
+            b'G' => progress.note_copy(),
             b'E' => {
                 progress.note_error();
                 if let Some(own) = refusal::error_for(relay.body(length.min(PIECE)).await?) {

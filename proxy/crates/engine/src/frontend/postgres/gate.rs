@@ -67,7 +67,8 @@ impl<'a> Gate<'a> {
     ) -> Result<(Statements, Option<Arc<str>>), Refusal> {
         let read = |allowed: &AllowedLogin, text: &[u8]| {
             let statements = allowed.read(text)?;
-            let is_asked = allowed.rules_for(statements.kinds).any(|rule| rule.asks());
+            let kinds = if statements.executes { Kinds::ALL } else { statements.kinds };
+            let is_asked = allowed.rules_for(kinds).any(|rule| rule.asks());
             Ok((statements, is_asked.then(|| sql::outline(text).into())))
         };
         if text.len() <= PIECE {

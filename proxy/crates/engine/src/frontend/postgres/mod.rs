@@ -37,7 +37,7 @@ use crate::identity::SandboxId;
 use crate::pipeline::{Access, MeteredReader, Upload};
 
 /// For the last words to a client that is cut off, and for cancelling what it had begun.
-const FAREWELL_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const FAREWELL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Tells the statements that wait for a person of each cancel request, by its sandbox and its key.
 pub(super) struct Cancels(broadcast::Sender<(SandboxId, Vec<u8>)>);
@@ -100,10 +100,13 @@ impl Frontend {
         &self,
         stream: PeekedStream,
         host: &Host,
-        event: &Event,
+        event: &mut Event,
         refusal: &Refusal,
     ) {
-        if let Ok((mut client, _)) = Client::accept(stream, &self.tls, host).await {
+        if let Ok((mut client, opening)) = Client::accept(stream, &self.tls, host).await {
+            if let (Opening::Startup(startup), Some(to)) = (opening, event.destination()) {
+                event.set_login(&Login::new(to, &startup.user, &startup.database));
+            }
             client.close(&refusal::fatal(refusal, event.id)).await;
         }
     }
@@ -175,7 +178,7 @@ impl Frontend {
         let (net, keyring) = (approved.net(), approved.keyring_for(&allowed));
         let credentials = keyring.database_login(&allowed, shown).await?;
         let target = net.locate(allowed.route()).await?;
-        let (stream, peer) = net.open_with_peer(&target).await?;
+        let (stream, peer) = net.open_without_linger(&target).await?;
         exchange.set_peer(peer);
         let mut stream =
             server::secure(net, stream, &login.destination, credentials.certificate.as_ref())
@@ -199,6 +202,7 @@ impl Frontend {
     /// Carries messages both ways until the server closes, or the session is cut.
     async fn carry(&self, exchange: &Exchange, client: Client, upstream: Upstream) {
         let Upstream { stream, greeting, allowed, masker, place: (net, target) } = upstream;
+        let _session = self.database_sessions.token();
         let (from_client, to_client) = tokio::io::split(client.into_stream());
         let (from_server, to_server) = tokio::io::split(stream);
         let from_client = MeteredReader { reader: from_client, exchange, direction: Direction::Up };
@@ -235,9 +239,11 @@ impl Frontend {
         let last_words = refusal
             .map(|it| refusal::fatal(it, exchange.note(|event| event.id)))
             .unwrap_or_default();
-        // The server would finish, and commit, what a sandbox began before it was cut off.
+        // The server would finish, and commit, what a sandbox began before it was cut off. With its
+        // connection reset first, it cannot report the cancelling, and so runs nothing that follows.
+        let mut down = down.without_source();
         let cancel = async {
-            if refusal.is_some() && !progress.is_settled() {
+            if refusal.is_some() && progress.is_busy() {
                 let _ = server::cancel(&net, &target, &to, &greeting.key).await;
             }
         };

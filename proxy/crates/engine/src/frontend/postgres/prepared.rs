@@ -70,7 +70,7 @@ impl Prepared {
             return statements;
         }
         let mut all = statements.or(self.named);
-        all.runs_after_commit |= self.named.commits;
+        all.runs_after_commit |= self.named.commits && statements.runs_after_execute;
         all
     }
 

@@ -16,7 +16,7 @@ const UNSAFE_ENCODINGS: [&str; 7] =
 
 pub(super) struct Progress {
     state: Mutex<State>,
-    settled: Notify,
+    changed: Notify,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -26,15 +26,26 @@ pub(super) struct State {
     pub(super) answered: u64,
     /// No batch from this number on has had an error.
     pub(super) clean_from: u64,
+    /// Whether the batch that is being sent has a message yet.
+    pub(super) has_begun: bool,
+    /// What the server has said since it last ended a batch.
+    unfinished: Answers,
     pub(super) is_in_transaction: bool,
     /// Whether a setting has ever made the server read strings otherwise than by default.
     pub(super) reads_unusually: bool,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Answers {
+    completed: u64,
+    has_failed: bool,
+    wants_copy_data: bool,
+}
+
 impl Progress {
     pub(super) fn new(greeting: &Greeting) -> Self {
         let state = State { reads_unusually: greeting.reads_unusually, ..State::default() };
-        Self { state: Mutex::new(state), settled: Notify::new() }
+        Self { state: Mutex::new(state), changed: Notify::new() }
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -49,22 +60,51 @@ impl Progress {
 
     pub(super) async fn wait_until_settled(&self) {
         while !self.is_settled() {
-            self.settled.notified().await;
+            self.changed.notified().await;
         }
+    }
+
+    /// Whether the server may be at work on something.
+    pub(super) fn is_busy(&self) -> bool {
+        !self.is_settled() || self.state().has_begun
+    }
+
+    /// Waits until the open batch's `Execute`s have ended or one of them wants data, and says which.
+    pub(super) async fn wants_copy_data(&self, executes: u64) -> bool {
+        self.wait_until_settled().await;
+        loop {
+            let Answers { completed, has_failed, wants_copy_data } = self.state().unfinished;
+            if wants_copy_data || has_failed || completed >= executes {
+                return wants_copy_data;
+            }
+            self.changed.notified().await;
+        }
+    }
+
+    pub(super) fn note_completion(&self) {
+        let unfinished = &mut self.state().unfinished;
+        (unfinished.completed, unfinished.wants_copy_data) = (unfinished.completed + 1, false);
+        self.changed.notify_one();
+    }
+
+    pub(super) fn note_copy(&self) {
+        self.state().unfinished.wants_copy_data = true;
+        self.changed.notify_one();
     }
 
     pub(super) fn note_ready(&self, is_in_transaction: bool) {
         let mut state = self.state();
         (state.answered, state.is_in_transaction) = (state.answered + 1, is_in_transaction);
-        if state.answered >= state.sent {
-            self.settled.notify_one();
-        }
+        state.unfinished = Answers::default();
+        self.changed.notify_one();
     }
 
     /// It may belong to any batch that has been begun.
     pub(super) fn note_error(&self) {
         let mut state = self.state();
         state.clean_from = state.sent + 1;
+        state.unfinished = Answers { has_failed: true, ..Answers::default() };
+        self.changed.notify_one();
     }
 }
 

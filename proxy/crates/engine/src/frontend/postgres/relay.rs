@@ -102,6 +102,12 @@ impl<'a, R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Relay<'a, R, W> {
         std::future::pending().await
     }
 
+    /// Lets go of the side that it reads from.
+    pub(super) fn without_source(self) -> Relay<'a, tokio::io::Empty, W> {
+        let Self { to, unread, unsent, masker, begun, is_writing, .. } = self;
+        Relay { from: tokio::io::empty(), to, unread, unsent, masker, begun, is_writing }
+    }
+
     /// Sends a last message, unless that would land in the middle of another.
     pub(super) async fn close(&mut self, last: &[u8]) {
         if self.begun == 0 && !self.is_writing {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use lazaret_protocols::Unreadable;
 use lazaret_protocols::postgres::{self, Fields};
-use lazaret_protocols::sql::{Kinds, Statements};
+use lazaret_protocols::sql::{Kinds, Statements, shown_value};
 use lazaret_rules::{Reason, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -15,10 +15,11 @@ use super::gate::{Gate, Refused};
 use super::prepared::Prepared;
 use super::progress::Progress;
 use super::refusal::{stand_in, unreadable};
-use super::relay::{End, Relay};
+use super::relay::{End, PIECE, Relay};
 
 /// The names at the start of a message must lie within this many bytes.
 const NAMES: usize = 1024;
+const MAX_SHOWN_VALUES: usize = 32;
 
 struct Requests<'a, R, W> {
     relay: Relay<'a, R, W>,
@@ -29,19 +30,19 @@ struct Requests<'a, R, W> {
     is_read_only: bool,
     /// Whether a portal may hold a `COMMIT`.
     has_bound_commit: bool,
-    /// Whether the server may have passed over a `Sync`, as it does during a `COPY`.
-    has_lost_count: bool,
 }
 
 /// What the client has sent since the last batch ended.
 #[derive(Default)]
 struct Batch {
-    has_begun: bool,
     /// Whether a message has been refused, so that the server passes over the rest.
     has_failed: bool,
     /// Whether something in it may have changed a setting.
     has_run: bool,
     may_have_committed: bool,
+    executes: u64,
+    /// Whether it has bound a `COPY` whose data has not ended.
+    may_copy: bool,
     /// The portal that was bound last, if it can run nothing.
     inert_portal: Option<Vec<u8>>,
 }
@@ -57,18 +58,10 @@ pub(super) async fn carry<'a>(
     gate: Gate<'a>,
     progress: &'a Progress,
 ) -> Result<(), End> {
-    let (is_read_only, (prepared, batch, has_bound_commit, has_lost_count)) =
+    let (is_read_only, (prepared, batch, has_bound_commit)) =
         (gate.allowed.is_read_only(), Default::default());
-    let mut requests = Requests {
-        relay,
-        gate,
-        progress,
-        prepared,
-        batch,
-        is_read_only,
-        has_bound_commit,
-        has_lost_count,
-    };
+    let mut requests =
+        Requests { relay, gate, progress, prepared, batch, is_read_only, has_bound_commit };
     loop {
         if let Err(end) = requests.next().await {
             if matches!(end, End::Closed) {
@@ -85,7 +78,12 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
         if self.batch.has_failed && !matches!(tag, b'S' | b'H' | b'X') {
             return self.relay.skip(length).await;
         }
-        if !std::mem::replace(&mut self.batch.has_begun, true) && self.is_read_only && tag != b'X' {
+        if tag == b'S' && self.batch.may_copy && self.is_copying().await? {
+            // The server would pass over it, and the count of batches would be off.
+            return self.relay.skip(length).await;
+        }
+        let had_begun = std::mem::replace(&mut self.progress.state().has_begun, true);
+        if !had_begun && self.is_read_only && tag != b'X' {
             // A function may have made the next transaction writable, which ends the session.
             self.settle().await?;
             self.has_bound_commit &= self.progress.state().is_in_transaction;
@@ -109,7 +107,8 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
         }
         if ends_batch {
             self.batch = Batch::default();
-            self.progress.state().sent += 1;
+            let mut state = self.progress.state();
+            (state.sent, state.has_begun) = (state.sent + 1, false);
         }
         Ok(())
     }
@@ -123,6 +122,7 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
                 self.batch.has_run |=
                     portal.is_none() || portal != self.batch.inert_portal.as_deref();
                 self.batch.may_have_committed |= self.has_bound_commit;
+                self.batch.executes += 1;
                 Ok(())
             }
             // Describing a statement can analyse it anew, which can call a function.
@@ -135,7 +135,11 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
                     Fields(self.relay.body(length.min(4)).await?).number().map_err(End::from)?;
                 self.run(Statements::function_call(oid), None).await
             }
-            b'C' | b'D' | b'H' | b'S' | b'X' | b'c' | b'd' | b'f' => Ok(()),
+            b'c' | b'f' => {
+                self.batch.may_copy = false;
+                Ok(())
+            }
+            b'C' | b'D' | b'H' | b'S' | b'X' | b'd' => Ok(()),
             _ => {
                 Err(End::from(Unreadable::new("the client has sent a message of an unknown kind"))
                     .into())
@@ -173,11 +177,17 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
             Ok(names) => names,
             Err(cause) => return Err(self.refuse(unreadable(cause), Kinds::NONE)),
         };
-        let (statements, outline) = self.prepared.get(name, *self.progress.state());
-        self.batch.inert_portal = (!statements.runs && !statements.commits).then(|| portal.into());
+        let (mut statements, mut outline) = self.prepared.get(name, *self.progress.state());
+        // Reading a value can call a function, such as a domain's check.
+        statements.runs |= Fields(fields.0).parameters().is_none_or(|(count, _)| count > 0);
+        self.batch.inert_portal =
+            (!statements.runs && !statements.undoes_settings).then(|| portal.into());
+        if let Some(text) = &mut outline {
+            *text = with_values(text, Fields(self.relay.body(length.min(PIECE)).await?)).into();
+        }
         self.run(statements, outline).await?;
-        self.has_bound_commit |= statements.commits;
-        self.has_lost_count |= statements.kinds.intersects(Kinds::COPY);
+        self.has_bound_commit |= self.prepared.widen(statements).commits;
+        self.batch.may_copy |= statements.kinds.intersects(Kinds::COPY);
         Ok(())
     }
 
@@ -209,7 +219,7 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
 
     /// Refuses a text unless the server is known to read its strings as Lazaret has.
     async fn check_reading(&mut self) -> Result<(), Stop> {
-        let is_knowable = !self.batch.has_run && !self.has_lost_count;
+        let is_knowable = !self.batch.has_run;
         if is_knowable {
             self.settle().await?;
         }
@@ -228,6 +238,12 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
         Err(self.refuse(Refusal::new(Reason::BadRequest, detail), Kinds::NONE))
     }
 
+    async fn is_copying(&mut self) -> Result<bool, End> {
+        self.relay.put(&postgres::message(b'H', &[]));
+        self.relay.flush().await?;
+        Ok(self.progress.wants_copy_data(self.batch.executes).await)
+    }
+
     async fn settle(&mut self) -> Result<(), End> {
         if !self.progress.is_settled() {
             self.relay.flush().await?;
@@ -239,6 +255,14 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
     fn refuse(&self, refusal: Refusal, kinds: Kinds) -> Stop {
         Stop::Refused(self.gate.refuse(refusal, kinds))
     }
+}
+
+/// An outline with the parameters that the start of a `Bind` has.
+fn with_values(outline: &str, mut bind: Fields<'_>) -> String {
+    let values = bind.name().and(bind.name()).ok().and(bind.parameters()).into_iter();
+    let shown = (1..=MAX_SHOWN_VALUES).zip(values.flat_map(|(_, values)| values));
+    shown
+        .fold(outline.into(), |text, (at, value)| format!("{text}; ${at} = {}", shown_value(value)))
 }
 
 impl From<End> for Stop {
