@@ -10,7 +10,7 @@ pub enum CaError {
     #[error("the key is not an unencrypted RSA, ECDSA or Ed25519 key in PEM form")]
     Key,
     /// The certificate belongs to another key.
-    #[error("the key does not belong to the first certificate")]
+    #[error("the key does not belong to the certificate")]
     KeyMismatch,
     /// The certificate may not sign others.
     #[error("the certificate is not a CA: it needs CA:TRUE and the keyCertSign usage")]

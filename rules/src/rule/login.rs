@@ -2,6 +2,7 @@
 
 use lazaret_protocols::sql::Kinds;
 
+use super::glob::{self, Case};
 use crate::error::{PolicyError, Result};
 use crate::traffic::login::unescaped;
 use crate::{Login, Scheme};
@@ -39,8 +40,10 @@ impl LoginPattern {
             return fail(
                 "an SSH session is not read, so its rule cannot name a repository or a path",
             );
-        } else if names().any(|name| name.is_empty() || name.contains(['*', '/'])) {
-            return fail("a user or a database is one whole name");
+        } else if user.is_some_and(|name| name.is_empty() || name.contains(['*', '/'])) {
+            return fail("a user is one whole name");
+        } else if database.is_some_and(|it| it.contains('/') || it.to_lowercase().contains("%2a")) {
+            return fail("a database's name has no `/`, and a `*` only as a wildcard");
         } else if scheme == Scheme::Postgres
             && names().any(|it| unescaped(it).len() > MAX_NAME_BYTES)
         {
@@ -56,7 +59,7 @@ impl LoginPattern {
 
     pub(crate) fn matches(&self, login: &Login) -> bool {
         self.user.as_ref().is_none_or(|user| *user == login.user)
-            && self.database.as_ref().is_none_or(|database| *database == login.database)
+            && self.database.as_ref().is_none_or(|glob| fits(glob, &login.database))
     }
 
     /// With no `sql`, an `allow` still leaves out what could change a password unseen.
@@ -73,13 +76,17 @@ impl LoginPattern {
         };
         covers_statements
             && (self.user.is_none() || self.user == other.user)
-            && (self.database.is_none() || self.database == other.database)
+            && self
+                .database
+                .as_ref()
+                .is_none_or(|glob| other.database.as_ref().is_some_and(|it| fits(glob, it)))
     }
 
     /// Whether no statement can match both. What is `dynamic` could be any.
     pub(crate) fn excludes(&self, other: &Self) -> bool {
         let differ = |own: &Option<String>, theirs: &Option<String>| {
-            let is_fixed = |name: &&String| !crate::params::stand_in::is_in(name);
+            let is_fixed =
+                |name: &&String| !name.contains('*') && !crate::params::stand_in::is_in(name);
             own.as_ref()
                 .filter(is_fixed)
                 .zip(theirs.as_ref().filter(is_fixed))
@@ -89,4 +96,8 @@ impl LoginPattern {
             || differ(&self.database, &other.database)
             || !self.kinds().intersects(other.kinds() | Kinds::DYNAMIC)
     }
+}
+
+fn fits(glob: &str, name: &str) -> bool {
+    glob::matches(glob.as_bytes(), name.as_bytes(), Case::Exact)
 }

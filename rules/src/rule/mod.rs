@@ -165,6 +165,17 @@ impl Rule {
         }
     }
 
+    /// Its login, if it names a user at one host.
+    pub fn only_login(&self) -> Option<crate::Login> {
+        let (pattern, host) = (self.login()?, self.only_host()?.clone());
+        let to = crate::Destination { scheme: self.scheme?, host, port: self.port()? };
+        Some(crate::Login::new(
+            to,
+            pattern.user.as_ref()?,
+            pattern.database.as_deref().unwrap_or(""),
+        ))
+    }
+
     pub(crate) fn host(&self) -> &HostPattern {
         &self.host
     }

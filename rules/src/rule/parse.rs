@@ -244,7 +244,7 @@ impl ParsedRule {
             put(format_args!("{path}"));
         }
         if let Some(database) = login.and_then(|login| login.database.as_deref()) {
-            put(format_args!("/{}", escaped(database)));
+            put(format_args!("/{}", escaped(database).to_string().replace("%2A", "*")));
         }
         if let Some(kinds) = login.and_then(|login| login.statements) {
             put(format_args!(" sql {kinds:?}"));

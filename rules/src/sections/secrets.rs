@@ -309,7 +309,7 @@ fn read_secret(key: &Node, fields: &Fields<'_>, reader: &mut Reader) -> Result<S
     let injected = secret.injection.as_ref().map(Injection::place);
     secret.places.extend(injected.filter(|place| !secret.places.contains(place)));
     check_kind(&secret, key, fields)?;
-    if secret.is_private_key() {
+    if secret.is_private_key() || !secret.to().iter().any(|rule| rule.is_http()) {
         secret.places.clear();
     } else if secret.signing.is_some() {
         check_signer(key, fields)?;

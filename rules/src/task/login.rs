@@ -7,6 +7,9 @@ use lazaret_protocols::sql::{Kinds, Statements};
 use super::{Route, Task};
 use crate::{Destination, Host, Login, Reason, Refusal, Rule, Scheme, SecretSpec};
 
+const DYNAMIC_HINT: &str = ", which is code whose SQL cannot be read; \
+    a rule admits it only by name, as in sql: {statements: [\"*\", dynamic]}";
+
 /// A login that the policy allows.
 #[derive(Clone, Debug)]
 pub struct AllowedLogin {
@@ -133,7 +136,7 @@ impl AllowedLogin {
         if !missing.is_empty() {
             let (task, hint) =
                 (&self.route.restrictions().task, missing.intersects(Kinds::DYNAMIC));
-            let hint = if hint { ", which is code whose SQL cannot be read" } else { "" };
+            let hint = if hint { DYNAMIC_HINT } else { "" };
             let detail =
                 format!("task {task} does not allow statements of the kind {missing}{hint}");
             return Err(Refusal::new(Reason::NotAllowed, detail).with_rule(by.clone()));

@@ -17,7 +17,14 @@ pub(super) fn compare(new: &Task, old: &Task, findings: &mut Findings) {
             None => {
                 let (name, source) = (secret.name(), secret.source());
                 let to: Vec<_> = secret.to().iter().map(ToString::to_string).collect();
-                findings.add(format_args!("may now send {name} ({source}) to {}", to.join(", ")));
+                let (verb, at) =
+                    if secret.is_private_key() { ("use", "at") } else { ("send", "to") };
+                if !to.is_empty() {
+                    findings.add(format_args!(
+                        "may now {verb} {name} ({source}) {at} {}",
+                        to.join(", ")
+                    ));
+                }
                 if secret.signs_commits() {
                     findings.add(format_args!("may now sign commits with {name}"));
                 }

@@ -27,7 +27,7 @@ fn verdict(task: &Task, url: &str, text: &str) -> &'static str {
 #[test]
 fn login_needs_a_rule_for_its_user_and_database_and_each_kind_of_statement() {
     let keys = format!(
-        "allow: [{}, {}, 'PostgreSQL://me%40corp@DB.example:5432/Other/', 'ssh://git.example'], \
+        "allow: [{}, {}, 'PostgreSQL://me%40corp@DB.example:5432/Other/', 'ssh://git.example', 'postgres://app@db.example/test_*'], \
          deny: [{{url: 'postgres://db.example/Other', sql: {{statements: [DROP]}}}}, 'ssh://root@git.example']",
         sql("SELECT, begin"),
         sql("insert")
@@ -41,6 +41,8 @@ fn login_needs_a_rule_for_its_user_and_database_and_each_kind_of_statement() {
         ("postgres://App@db.example/app", "", "not_allowed"),
         ("postgres://app@db.example/Other", "", "not_allowed"),
         ("postgres://app@db.example:5433/app", "", "not_allowed"),
+        ("postgres://app@db.example/test_1", "drop table a", "allow"),
+        ("postgres://app@db.example/a_test_1", "", "not_allowed"),
         ("tcp://db.example:5432", "", "not_allowed"),
         (other, "delete from a", "allow"),
         (other, "drop table a", "denied_by_rule"),
@@ -71,7 +73,8 @@ fn mistakes_are_named() {
         (allow("'postgres://db.example'"), "names a user and a database"),
         (allow("'postgres://app:hush@db.example/app'"), "holds no password"),
         (allow("'postgres://app@db.example/app?sslmode=disable'"), "takes no options"),
-        (allow("'postgres://app@db.example/*'"), "one whole name"),
+        (allow("'postgres://*@db.example/app'"), "one whole name"),
+        (allow("'postgres://app@db.example/a%2A'"), "only as a wildcard"),
         (allow("'ssh://git@git.example/acme/app.git'"), "cannot name a repository"),
         (allow(&format!("'GET {DB}'")), "none of HTTP's keys"),
         (allow(&sql("selct")), "select"),
@@ -127,7 +130,9 @@ fn wider_logins_and_statements_are_found() {
     let (plain, reads) = (allow(&format!("'{DB}'")), allow(&sql("select")));
     let asks =
         allow(&format!("{}, {}", sql("select"), sql("update").replace("}}", "}, ask: true}")));
+    let globbed = allow(&format!("'{DB}*'"));
     for (wider, narrower) in [
+        (globbed, plain.clone()),
         (plain.clone(), reads.clone()),
         (allow(&sql("select, update")), reads.clone()),
         (allow(&sql("'*', dynamic")), plain.clone()),

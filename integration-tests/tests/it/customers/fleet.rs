@@ -78,7 +78,7 @@ fn replica_without_the_list_shows_no_part_of_it_and_still_revokes() {
         assert_eq!(ask_valkey(world, &["SET", list.trim(), "no stream"]).trim(), "OK");
 
         let third = Replica::of_fleet(world, "third");
-        assert_eq!(third.admin.get("/v1/sandboxes")["error"]["type"], "unavailable");
+        assert_eq!(third.admin.call("GET", "/v1/sandboxes", "").0, 503);
         let made = third.admin.post("/v1/revocations", r#"{"params": {"customer": "acme"}}"#);
         assert_eq!(made["sandboxes"], Value::Null);
         third.get(&job, "/acme/a").assert_refused(403, "quarantined");

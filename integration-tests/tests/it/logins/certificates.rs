@@ -55,6 +55,8 @@ fn connection_with_a_certificate_serves_only_its_sandbox_and_what_its_to_names()
             assert_eq!(acme.curl(&["https://billing.example.com/admin"]).text(), "nobody");
         }
         lacking.curl(&[BILLING]).assert_refused(503, "secret_unavailable");
+        let with_token = acme.curl(&["-H", "Authorization: Bearer own", BILLING]);
+        assert!(with_token.status == 403 && with_token.text().contains("`others: allow`"));
         assert!(!acme.variables.contains_key("CLIENT"));
         world.audit().wait_for(json!({"path": "/v1/me", "secrets": ["CLIENT"]}));
     });
@@ -92,6 +94,8 @@ fn certificate_is_rotated_and_works_as_people_save_it() {
             [world.authority().pem(), own.pem(), own.key_pem()]
                 .map(|it| it.trim().to_owned())
                 .concat(),
+            own.with_key().replace('\n', " "),
+            own.with_key().replace('\n', "\\n"),
             json!({"certificate": own.pem(), "private_key": own.key_pem(), "serial": 7})
                 .to_string(),
         ] {
@@ -169,6 +173,15 @@ fn vault_is_shown_a_certificate_which_can_also_log_in_and_is_rotated() {
             shown.envs([("VAULT_TOKEN", "root"), ("VAULT_CLIENT_CERT", "shared.pem")]).ok(),
             ""
         );
+
+        world.write(
+            "lazaret.yaml",
+            world.read("lazaret.yaml").replace("https://127.0.0.1:8443", "http://127.0.0.1:8200"),
+        );
+        world
+            .run(&["--", "true"])
+            .envs([("VAULT_TOKEN", "root"), ("VAULT_CLIENT_CERT", "gone.pem")])
+            .ok();
 
         policy("client_certificate: 'file:../home/client.pem', cert: {role: gateway}");
         let gateway = world.serve();

@@ -98,6 +98,34 @@ fn git_clones_and_pushes_with_a_key_that_is_not_in_the_sandbox() {
 }
 
 #[test]
+fn first_steps_work_or_say_what_is_missing() {
+    isolated_unprivileged(|world| {
+        let Some(_server) = server(world) else { return };
+        let key =
+            format!("from: 'file:../home/deploy', to: ['ssh://{LOGIN}', 'ssh://git@github.com']");
+        policy(world, &key, "allow: []");
+        assert_fails(&ssh(world, LOGIN).output(), &format!("--allow 'ssh://{HOST}'"));
+
+        let own = public_key(world, "host");
+        world.write(
+            "../home/known_hosts",
+            format!("old 1024 35 1234\nunrelated.example {own}{HOST} {own}"),
+        );
+        policy(
+            world,
+            &key,
+            "presets: ['github:acme/app'], allow: ['ssh://*.example.com', 'ssh://github.com']",
+        );
+        let script = format!(
+            "ssh {HOST} id -un; cut -d' ' -f1 /run/lazaret/known_hosts; git ls-remote --get-url git@github.com:a"
+        );
+        let finished = inside(world, &script).output();
+        assert_eq!(finished.stdout, format!("tester\n{HOST}\ngit@github.com:a\n"), "{finished:?}");
+        assert!(finished.stderr.contains("known_hosts has no key for ssh://github.com"));
+    });
+}
+
+#[test]
 fn keys_of_every_kind_work_for_the_client_and_the_host() {
     isolated_unprivileged(|world| {
         let Some(_server) = server(world) else { return };
@@ -169,6 +197,24 @@ fn agent_signs_only_for_the_secrets_user_at_a_host_whose_key_is_known() {
         );
         refusal("denied_by_rule", "tester@other.example.com");
         assert_eq!(ssh(world, &format!("{LOGIN} echo in")).ok(), "in\n");
+
+        // Hosts that share a key cannot be told apart.
+        world.dns().set(
+            "alias.example.com",
+            &[world.command("getent").args(["hosts", HOST]).ok().split(' ').next().unwrap()],
+        );
+        let before = world.read("../home/known_hosts");
+        world.write(
+            "../home/known_hosts",
+            format!("{before}alias.example.com {}", public_key(world, "host")),
+        );
+        policy(
+            world,
+            &key_for(LOGIN),
+            "allow: ['ssh://*.example.com'], deny: ['ssh://tester@alias.example.com']",
+        );
+        refusal("denied_by_rule", "tester@alias.example.com");
+        policy(world, &key_for("tester@*.example.com"), "allow: ['ssh://*.example.com']");
 
         // The server cannot use the agent that is forwarded to it.
         let found = world.command("getent").args(["hosts", HOST]).ok();
@@ -282,11 +328,11 @@ fn key_can_stay_in_the_users_own_agent_whose_others_stay_out_of_reach() {
 fn key_signs_commits_on_request_and_nothing_else() {
     isolated_unprivileged(|world| {
         let Some(_server) = server(world) else { return };
-        world.write("../home/.gitconfig", "[user]\nname = A\nemail = a@example.com\nsigningkey = 0123ABCD\n[tag]\ngpgsign = true\n");
-        world.write("signers", format!("a@example.com {}", public_key(world, "deploy")));
+        world.write("../home/.gitconfig", "[user]\nname = A\nemail = a@example.com\nsigningkey = 0123ABCD\n[tag]\ngpgsign = true\n[gpg \"ssh\"]\nallowedSignersFile = ~/signers\n");
+        world.write("../home/signers", format!("a@example.com {}", public_key(world, "deploy")));
         world.command("git").args(["init", "-q"]).ok();
         policy(world, "from: 'file:../home/deploy', to: [], sign_commits: true", "allow: []");
-        let verify = "git -c gpg.ssh.allowedSignersFile=signers verify-commit HEAD";
+        let verify = "git verify-commit HEAD";
         inside(
             world,
             &format!("git commit -qm signed --allow-empty && git tag -am plain v1 && {verify}"),
@@ -301,8 +347,11 @@ fn key_signs_commits_on_request_and_nothing_else() {
                 .output(),
             "it is no git commit",
         );
-        let by_hand = "ssh-add -L > key.pub && ssh-keygen -Y sign -n git -f key.pub signers";
+        let by_hand = "ssh-add -L > key.pub && ssh-keygen -Y sign -n git -f key.pub key.pub";
         assert_fails(&inside(world, by_hand).output(), "agent refused operation");
+
+        policy(world, "from: 'env:UNSET', optional: true, to: [], sign_commits: true", "allow: []");
+        inside(world, "git commit -qm unsigned --allow-empty").ok();
 
         allow(world, "file:../home/deploy");
         let signer = format!(
@@ -334,6 +383,12 @@ fn ssh_works_through_a_gateway_which_can_ask_first_and_revoke() {
         };
         assert_fails(&ssh(&["other.example.com"]).wait(), "does not allow this host");
         let declined = ssh(&[LOGIN, "true"]);
+        assert_eq!(answer(&admin, "deny")["url"], format!("ssh://{HOST}"));
+        assert_eq!(declined.wait().code, 255);
+        // A session that has come by another way.
+        let direct = sandbox.command("ssh").env("SSH_AUTH_SOCK", &socket);
+        let declined =
+            direct.args(["-oUserKnownHostsFile=../home/known_hosts", LOGIN, "true"]).spawn();
         assert_eq!(answer(&admin, "deny")["url"], format!("ssh://{LOGIN}"));
         assert_fails(&declined.wait(), "agent refused operation");
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::ensure;
-use lazaret_engine::{SandboxId, proxy_variables};
+use lazaret_engine::{SandboxId, database_variables, proxy_variables};
 use serde_json::{Value, json};
 
 use crate::keys::Keys;
@@ -38,6 +38,7 @@ pub(crate) fn variables(policy: &PodPolicy, keys: &Keys<'_>) -> BTreeMap<String,
     let (unused_id, url) = (SandboxId::generate(), format!("http://{}", sidecar::PROXY));
     let mut to_proxy = proxy_variables(&unused_id, &url, sidecar::BUNDLE);
     to_proxy.retain(|(_, value)| value != unused_id.as_str());
+    to_proxy.extend(database_variables(&policy.task, sidecar::BUNDLE));
     let secrets = policy.task.secrets().iter().filter(|secret| keys.will_have(secret));
     let placeholders = secrets.flat_map(|secret| policy.placeholders(secret));
     policy.task.env().iter().cloned().chain(to_proxy).chain(placeholders).collect()

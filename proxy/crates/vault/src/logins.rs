@@ -107,6 +107,11 @@ impl Keyring {
         keys.map(|grant| (&grant.spec, grant.ssh_key())).collect()
     }
 
+    /// Whether one of those is set, and signs commits.
+    pub fn signs_commits(&self) -> bool {
+        self.grants.iter().any(|grant| grant.spec.signs_commits() && grant.is_set())
+    }
+
     /// Keeps the secrets that are read on demand fresh, and their leases running, for a while longer.
     pub fn keep_in_use(&self) {
         self.grants.has_unread();

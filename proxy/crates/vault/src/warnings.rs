@@ -36,6 +36,7 @@ fn keyless_destinations(grants: &TaskSecrets) -> impl Iterator<Item = String> {
             Source::Env(variable) => format!("export {variable}"),
             other => format!("fill {other}"),
         });
+        let destination = if destination.is_empty() { "commits" } else { &destination };
         format!("there is no key for {destination}: {}", fixes.collect::<Vec<_>>().join(", or "))
     })
 }

@@ -133,8 +133,11 @@ fn remedy(line: &StoredEvent) -> Vec<String> {
         Some(Reason::NotAllowed) if line.kind == Kind::Exec => {
             "Add the command to the tool's `commands`, or the program to its `spawns`."
         }
+        Some(Reason::NotAllowed) if line.rule.is_some() && line.user.is_some() => {
+            "If it is meant, add the kind to that rule's `sql: {statements: […]}`."
+        }
         Some(Reason::NotAllowed) if line.rule.is_some() => {
-            "If it is meant, widen that rule's `mcp`, `graphql`, `sql` or `when`. A plain rule for the URL would allow everything there."
+            "If it is meant, widen that rule's `mcp`, `graphql` or `when`. A plain rule for the URL would allow everything there."
         }
         Some(Reason::ActionDenied) => {
             "No `allow` lifts it. If it is meant, change the key that the detail names."

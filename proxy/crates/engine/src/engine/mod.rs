@@ -16,14 +16,14 @@ use arc_swap::ArcSwap;
 use lazaret_ca::Authority;
 use lazaret_monitor::{Audit, Event, Kind, Verdict};
 use lazaret_net::{Client, OwnAddresses};
-use lazaret_rules::{Policy, Reason, Refusal, Scheme, Task};
+use lazaret_rules::{Host, Policy, Reason, Refusal, Scheme, Task};
 
 pub use self::life_cycle::{Creation, CreationError};
 pub use self::search::{Order, Selection, SharedUse, Summary};
 pub use self::status::{SandboxDetails, SandboxReport, Status};
 use crate::auth::Authenticator;
 use crate::fleet::Fleet;
-use crate::frontend::Frontend;
+use crate::frontend::{FAREWELL_TIMEOUT, Frontend};
 use crate::identity::StateKey;
 use crate::monitor::Monitor;
 use crate::pipeline::Pipeline;
@@ -160,15 +160,27 @@ impl Engine {
     pub fn known_hosts_for(&self, task: &Task) -> String {
         let snapshot = self.policy.load();
         let rules = || task.allow().iter().filter(|rule| rule.scheme() == Some(Scheme::Ssh));
-        if rules().any(|rule| rule.only_host().is_none()) {
-            return snapshot.known_hosts.lines().collect();
-        }
         let servers = rules().filter_map(|rule| rule.only_host().zip(rule.port()));
-        servers
-            .flat_map(|(host, port)| {
-                Vec::from_iter(snapshot.known_hosts.lines_for(&host.to_string(), port))
-            })
-            .collect()
+        let of_server = |(host, port): (&Host, u16)| {
+            Vec::from_iter(snapshot.known_hosts.lines_for(&host.to_string(), port))
+        };
+        if rules().all(|rule| rule.only_host().is_some()) {
+            return servers.flat_map(of_server).collect();
+        }
+        let is_allowed = |host: &str, port| {
+            Host::parse(host).is_ok_and(|it| task.open_tunnel(&it, port).is_ok())
+        };
+        snapshot.known_hosts.lines_where(is_allowed).collect()
+    }
+
+    /// Whether `upstream.known_hosts` has a line for a server.
+    pub fn knows_ssh_host(&self, host: &Host, port: u16) -> bool {
+        self.policy.load().known_hosts.lines_for(&host.to_string(), port).next().is_some()
+    }
+
+    /// Whether a task has a key that signs commits, and that is set.
+    pub fn signs_commits(&self, task: &str) -> bool {
+        self.policy.load().vault.keyring(task).is_some_and(|keys| keys.signs_commits())
     }
 
     /// `text` with every real value that is or was held masked.
@@ -200,6 +212,9 @@ impl Engine {
             // What was sent since the last sweep may be all that a short run sent.
             self.monitor.check_uploads(&sandbox);
         }
+        self.frontend.database_sessions.close();
+        let _ =
+            tokio::time::timeout(FAREWELL_TIMEOUT, self.frontend.database_sessions.wait()).await;
         self.policy.load_full().vault.finish_renewals().await;
         self.fleet.leave().await;
         let _ = self.registry.save().inspect_err(|error| tracing::warn!("{error}"));

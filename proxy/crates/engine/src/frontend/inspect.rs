@@ -11,7 +11,7 @@ use super::Frontend;
 use super::http::IDLE_TIMEOUT;
 use super::peeked::{OPENING_TIMEOUT, PeekedStream, Protocol};
 use crate::caller::Caller;
-use crate::pipeline::Entry;
+use crate::pipeline::{Access, Entry};
 
 /// How long a refused tunnel to an unusual port is kept. Its client may be waiting for a greeting.
 const HOPELESS_TIMEOUT: Duration = Duration::from_secs(2);
@@ -51,8 +51,19 @@ impl Frontend {
             return;
         };
 
-        if let Some(refusal) = unanswered.refusal.as_ref().filter(|_| stream.speaks_postgres()) {
-            return Box::pin(self.refuse_postgres(stream, &host, &unanswered.event, refusal)).await;
+        if let (Some(refusal), Some(scheme)) = (&unanswered.refusal, stream.login_scheme()) {
+            let (event, to) = (&mut unanswered.event, Destination { scheme, host, port });
+            // Without a secret of the task's, the rule that helps is one for a tunnel.
+            let snapshot = sandbox.snapshot(&self.pipeline.policy);
+            let has_secret =
+                |it: Access<'_>| it.rules().secrets().iter().any(|it| it.covers_destination(&to));
+            if Access::check(&snapshot, &sandbox).is_ok_and(has_secret) {
+                event.set_destination(&to);
+            }
+            if scheme == Scheme::Postgres {
+                Box::pin(self.refuse_postgres(stream, &to.host, event, refusal)).await;
+            }
+            return;
         }
         let (stream, scheme, is_http2, fault) = match protocol {
             Protocol::PlainHttp1 => (stream, Scheme::Http, false, None),

@@ -24,8 +24,10 @@ use lazaret_monitor::{Event, Kind, Verdict};
 use lazaret_rules::{Reason, Refusal};
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use self::postgres::Cancels;
+pub(crate) use self::postgres::FAREWELL_TIMEOUT;
 pub use self::ssh_agent::SSH_AGENT_HOST;
 use self::stub_names::StubNames;
 use self::tls::TlsTerminator;
@@ -44,6 +46,8 @@ pub(crate) struct Frontend {
     pre_auth: Arc<PreAuthLimiter>,
     stub_names: StubNames,
     cancels: Cancels,
+    /// A session that is cut still has to cancel what it had begun.
+    pub(crate) database_sessions: TaskTracker,
     explain_refusals: bool,
     /// For each sandbox.
     max_connections: usize,
@@ -64,7 +68,7 @@ impl Frontend {
                 format!("{limit} newer connections from this client have yet to authenticate");
             monitor.record(unidentified(client, &Refusal::new(Reason::Overloaded, detail)));
         });
-        let (tls, (draining, stub_names, cancels)) =
+        let (tls, (draining, stub_names, cancels, database_sessions)) =
             (TlsTerminator::new(authority), Default::default());
         Self {
             auth,
@@ -74,6 +78,7 @@ impl Frontend {
             pre_auth,
             stub_names,
             cancels,
+            database_sessions,
             explain_refusals,
             max_connections,
         }

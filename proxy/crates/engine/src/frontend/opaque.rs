@@ -73,14 +73,7 @@ impl AdmittedTunnel {
             event.set_destination(&destination);
             event.set_rules(rules);
         });
-        // With a key of the task's, the question is for the signature, which names the user.
-        let is_signed_for = access
-            .rules()
-            .secrets()
-            .iter()
-            .any(|it| it.is_ssh_key() && it.covers_destination(&destination));
         let counted = access.count(pipeline, exchange, rules, Upload::Tunnel, Some(allowed_by))?;
-        let counted = if is_signed_for { counted.asking(&[]) } else { counted };
         let net = exchange.unless_cut(counted.approve(None)).await?.net();
 
         let target = net.locate(route).await?;

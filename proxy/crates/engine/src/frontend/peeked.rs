@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use lazaret_net::Stream;
-use lazaret_rules::{Host, Reason, Refusal};
+use lazaret_rules::{Host, Reason, Refusal, Scheme};
 use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
@@ -52,9 +52,10 @@ impl PeekedStream {
         })
     }
 
-    /// Whether the bytes that [`Self::protocol`] has read are PostgreSQL's.
-    pub(super) fn speaks_postgres(&self) -> bool {
-        lazaret_protocols::postgres::is_opening(&self.ahead)
+    /// The protocol with logins that the bytes which [`Self::protocol`] has read belong to.
+    pub(super) fn login_scheme(&self) -> Option<Scheme> {
+        let ssh = self.ahead.starts_with(b"SSH-").then_some(Scheme::Ssh);
+        ssh.or(lazaret_protocols::postgres::is_opening(&self.ahead).then_some(Scheme::Postgres))
     }
 
     /// The name in the TLS ClientHello, if it has one.

@@ -1,5 +1,6 @@
 //! A sandbox's SSH agent. It signs logins at known hosts and, for a key that may, git commits.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -108,11 +109,11 @@ impl Connection<'_> {
         let snapshot = self.sandbox.snapshot(&self.frontend.pipeline.policy);
         let access = Access::check(&snapshot, self.sandbox)?;
         let (task, mut keys) = (access.rules(), Vec::new());
+        let servers =
+            self.binding.iter().flat_map(|it| self.servers(&snapshot.known_hosts, &task, it));
+        let servers = Vec::from_iter(servers);
         for (spec, key) in access.ssh_keys().await {
-            let is_for_host = self
-                .binding
-                .iter()
-                .any(|it| !self.servers(&snapshot.known_hosts, (&task, spec), it).is_empty());
+            let is_for_host = servers.iter().any(|to| spec.covers_destination(to));
             match key {
                 Ok(key) => keys.push((!is_for_host, key, spec.name())),
                 Err(refusal) => self.begin("list keys").refuse(&refusal, Event::refuse),
@@ -137,11 +138,10 @@ impl Connection<'_> {
             self.binding.as_ref().map_err(|why| misuse(specs[0], &Unreadable::new(*why)))?;
         let user = binding.user_of_login(data, public).map_err(|why| misuse(specs[0], &why))?;
 
-        let mut logins = Vec::new();
-        for spec in &specs {
-            let servers = self.servers(&snapshot.known_hosts, (&task, spec), binding);
-            logins.extend(servers.into_iter().map(|to| (*spec, Login::new(to, user, ""))));
-        }
+        let servers = self.servers(&snapshot.known_hosts, &task, binding).into_iter();
+        let logins: Vec<_> = servers.map(|to| Login::new(to, user, "")).collect();
+        let is_for_host =
+            |it: &&Login| specs.iter().any(|spec| spec.covers_destination(&it.destination));
         let unknown = || {
             let (key, name) = (fingerprint(&binding.host_key), specs[0].name());
             let detail = format!(
@@ -149,26 +149,35 @@ impl Connection<'_> {
             );
             Refusal::new(Reason::HostMismatch, detail)
         };
-        exchange
-            .note(|event| logins.first().map(|(_, login)| event.set_login(login)))
-            .ok_or_else(unknown)?;
-        logins.retain(|(spec, login)| spec.covers_login(login));
+        let likeliest = logins.iter().find(is_for_host).ok_or_else(unknown)?;
+        exchange.note(|event| event.set_login(likeliest));
+
         // Names that share a key cannot be told apart, so what holds back any of them counts.
-        let (mut chosen, mut rules) =
-            (Err(misuse(specs[0], &Unreadable::new("it is not for this user"))), Vec::new());
-        for (spec, login) in &logins {
-            match task.open_login(login) {
-                Ok(allowed) => {
-                    rules.extend_from_slice(allowed.rules());
-                    chosen = chosen.or(Ok((spec, login)));
+        let mut chosen = Err(misuse(specs[0], &Unreadable::new("it is not for this user")));
+        let mut asking = Vec::new();
+        for login in &logins {
+            let (to, outcome) = (&login.destination, task.open_login(login));
+            match &outcome {
+                // A person who has let the connection through is not asked again.
+                Ok(allowed) if !self.tunnels(true).contains(to) => {
+                    asking.extend_from_slice(allowed.rules());
                 }
-                Err(refusal) if refusal.reason() == Reason::DeniedByRule => return Err(refusal),
-                Err(refusal) => chosen = chosen.or(Err(refusal)),
+                Err(refusal)
+                    if refusal.reason() == Reason::DeniedByRule
+                        && task.open_tunnel(&to.host, to.port).is_ok() =>
+                {
+                    exchange.note(|event| event.set_login(login));
+                    return Err(refusal.clone());
+                }
+                _ => {}
+            }
+            if let Some(spec) = specs.iter().find(|spec| spec.covers_login(login)) {
+                chosen = chosen.or(outcome.map(|allowed| (spec, allowed)));
             }
         }
-        let (spec, login) = chosen?;
-        exchange.note(|event| (event.set_login(login), event.set_rules(&rules)));
-        self.approve(access, exchange, spec, &rules).await?;
+        let (spec, allowed) = chosen?;
+        exchange.note(|event| (event.set_login(allowed.login()), event.set_rules(allowed.rules())));
+        self.approve(access, exchange, spec, &asking).await?;
         key.sign(data, flags, Some(binding)).await
     }
 
@@ -179,7 +188,9 @@ impl Connection<'_> {
         let none =
             || Refusal::new(Reason::SecretMisuse, "no secret of the task has `sign_commits`");
         let (spec, key) = signer.ok_or_else(none).and_then(|(spec, key)| Ok((spec, key?)))?;
-        let (data, tree) = agent::commit_to_sign(commit).map_err(|why| misuse(spec, &why))?;
+        // No alert: `git tag -s` is an ordinary command.
+        let unfit = |why| Refusal::new(Reason::ActionDenied, misuse(spec, &why).detail());
+        let (data, tree) = agent::commit_to_sign(commit).map_err(unfit)?;
         exchange.note(|event| event.set_action_summary(&format!("sign commit of tree {tree}")));
         self.approve(access, exchange, spec, &[]).await?;
         Ok(agent::armoured(key.public(), &key.sign(&data, agent::RSA_SHA512, None).await?).into())
@@ -199,33 +210,25 @@ impl Connection<'_> {
         Ok(())
     }
 
-    /// The servers in a secret's `to` whose key has signed the session. Those with an open tunnel come first.
-    fn servers(
-        &self,
-        known: &KnownHosts,
-        (task, spec): (&Task, &SecretSpec),
-        binding: &Binding,
-    ) -> Vec<Destination> {
-        let tunnels =
-            self.sandbox.account.streams().into_iter().filter_map(|it| match it.allowed_by()? {
-                (_, AllowedBy::OpaqueTunnel(to)) => Some(to.host),
-                _ => None,
-            });
-        let ssh_rules =
-            spec.to().iter().chain(task.allow()).filter(|it| it.scheme() == Some(Scheme::Ssh));
+    /// The servers whose key has signed the session. Those with an open tunnel come first.
+    fn servers(&self, known: &KnownHosts, task: &Task, binding: &Binding) -> Vec<Destination> {
+        let recipients = task.secrets().iter().flat_map(|secret| secret.to());
+        let rules: Vec<_> =
+            recipients.chain(task.allow()).filter(|it| it.scheme() == Some(Scheme::Ssh)).collect();
         let listed =
             known.names_for(&binding.host_key).into_iter().filter_map(|it| Host::parse(&it).ok());
-        let hosts =
-            tunnels.chain(ssh_rules.filter_map(|rule| rule.only_host().cloned())).chain(listed);
+        let hosts = (self.tunnels(false).into_iter().map(|to| to.host))
+            .chain(rules.iter().filter_map(|rule| rule.only_host().cloned()))
+            .chain(listed);
+        let ports = BTreeSet::from_iter(rules.iter().filter_map(|rule| rule.port()));
 
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let mut servers = Vec::new();
         for host in hosts {
             let name = host.to_string();
-            for port in spec.to().iter().filter_map(|rule| rule.port()) {
+            for &port in &ports {
                 let to = Destination { scheme: Scheme::Ssh, host: host.clone(), port };
                 if !servers.contains(&to)
-                    && spec.covers_destination(&to)
                     && known.vouches_for((&name, port), &binding.host_key, now)
                 {
                     servers.push(to);
@@ -233,6 +236,17 @@ impl Connection<'_> {
             }
         }
         servers
+    }
+
+    /// Where the sandbox's tunnels lead.
+    fn tunnels(&self, must_be_connected: bool) -> Vec<Destination> {
+        let streams = self.sandbox.account.streams().into_iter();
+        let counted = streams.filter(|it| !must_be_connected || it.peer().is_some());
+        let destination = |(_, allowed_by)| match allowed_by {
+            AllowedBy::OpaqueTunnel(to) => Some(to),
+            _ => None,
+        };
+        counted.filter_map(|it| destination(it.allowed_by()?)).collect()
     }
 
     fn begin(&self, action: &str) -> Arc<Exchange> {

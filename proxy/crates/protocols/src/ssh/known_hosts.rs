@@ -28,13 +28,17 @@ enum Marker {
 }
 
 impl KnownHosts {
-    /// Adds the lines of one file. A damaged line is an error, since it may have revoked a key.
+    /// Adds the lines of one file. A damaged line is passed over, as by OpenSSH, unless it has a marker:
+    /// it may have revoked a key.
     pub fn add(&mut self, text: &str) -> Result<()> {
         for (number, line) in (1..).zip(text.lines().map(str::trim)) {
-            if !line.is_empty() && !line.starts_with('#') {
-                let damaged = || Unreadable::new(format!("line {number} is not HOSTS KEYTYPE KEY"));
-                self.0.push(Entry::read(line).ok_or_else(damaged)?);
+            let entry = Entry::read(line).filter(|_| !line.starts_with('#'));
+            if entry.is_none() && line.starts_with('@') {
+                return Err(Unreadable::new(format!(
+                    "line {number} is not @MARKER HOSTS KEYTYPE KEY"
+                )));
             }
+            self.0.extend(entry);
         }
         Ok(())
     }
@@ -60,8 +64,7 @@ impl KnownHosts {
     pub fn names_for(&self, shown: &[u8]) -> Vec<String> {
         let certified = Certificate::read(shown).map(|it| it.names).unwrap_or_default();
         let listed = self.0.iter().filter(|it| it.key == shown).flat_map(|it| it.hosts.split(','));
-        let listed = listed
-            .map(|name| name.strip_prefix('[').and_then(|it| it.split(']').next()).unwrap_or(name));
+        let listed = listed.map(|name| host_and_port(name).0);
         certified
             .into_iter()
             .filter_map(|name| str::from_utf8(name).ok())
@@ -76,9 +79,17 @@ impl KnownHosts {
         self.0.iter().filter_map(move |it| it.is_for(&name).then(|| it.line(&name)))
     }
 
-    /// All its lines, without their comments.
-    pub fn lines(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|it| it.line(&it.hosts))
+    /// The lines that name a wanted host and port, or whose names are hashed or patterns.
+    pub fn lines_where(
+        &self,
+        is_wanted: impl Fn(&str, u16) -> bool,
+    ) -> impl Iterator<Item = String> {
+        let may_be_wanted = move |name: &str| {
+            let (host, port) = host_and_port(name);
+            name.contains(['|', '*', '?']) || is_wanted(host, port)
+        };
+        let wanted = self.0.iter().filter(move |it| it.hosts.split(',').any(&may_be_wanted));
+        wanted.map(|it| it.line(&it.hosts))
     }
 }
 
@@ -121,6 +132,11 @@ impl Entry {
 fn name_of(host: &str, port: u16) -> String {
     let host = host.trim_matches(['[', ']']);
     if port == USUAL_PORT { host.into() } else { format!("[{host}]:{port}") }
+}
+
+fn host_and_port(name: &str) -> (&str, u16) {
+    let parts = name.strip_prefix('[').and_then(|it| it.split_once("]:"));
+    parts.map_or((name, USUAL_PORT), |(host, port)| (host, port.parse().unwrap_or_default()))
 }
 
 /// With `*` and `?`, in any letter case.
@@ -168,7 +184,11 @@ mod tests {
         }
         assert!(!known.vouches_for(("a.example", 22), &revoked, 0));
         assert!(
-            known.add("\na.example ssh-ed25519 AAAA").unwrap_err().to_string().contains("line 2")
+            known
+                .add("old 1024 35 1\n@revoked a.example ssh-ed25519 AAAA")
+                .unwrap_err()
+                .to_string()
+                .contains("line 2")
         );
     }
 }

@@ -238,9 +238,10 @@ impl Launcher {
         let mut packages = Packages::find(&launch.working_folder, &search_path);
         let (mut view, mut warnings) = files::plan(launch, own_files, &packages, agent.as_ref())?;
         trust::add(&mut view, bundle, &search_path)?;
-        ssh::add_known_hosts(&mut view, &self.engine, task);
+        warnings.extend(ssh::configure(&mut view, &self.engine, task));
         packages.keep_pnpms_store(&mut view);
-        let mut git = git::configure(&mut view, task, launch.tool.is_some(), placeholders)?;
+        let (is_tool, signs) = (launch.tool.is_some(), self.engine.signs_commits(task.name()));
+        let mut git = git::configure(&mut view, task, is_tool, signs, placeholders)?;
         if agent.as_ref().is_some_and(|agent| agent.ignores_system_git_config) {
             git.repeat_as_global(task, placeholders);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use lazaret_engine::{Caller, Engine};
-use lazaret_rules::Task;
+use lazaret_rules::{Host, Login, Task};
 use lazaret_sandbox::{Generated, Handle, View};
 use tokio::task::AbortHandle;
 
@@ -13,13 +13,37 @@ const SYSTEM_CONFIG: &str = "/etc/ssh/ssh_config";
 
 /// The system's own settings are left out: the files that they include have no owner inside, which
 /// `ssh` does not accept.
-pub(super) fn add_known_hosts(view: &mut View, engine: &Engine, task: &Task) {
+///
+/// Returns a warning for each host of a key that it could not be used at.
+pub(super) fn configure(view: &mut View, engine: &Engine, task: &Task) -> Vec<String> {
     let lines = engine.known_hosts_for(task);
     if !lines.is_empty() {
-        let config = format!("GlobalKnownHostsFile {KNOWN_HOSTS} /etc/ssh/ssh_known_hosts\n");
+        let mut config = format!("GlobalKnownHostsFile {KNOWN_HOSTS} /etc/ssh/ssh_known_hosts\n");
+        // The user's name inside is not the one outside, which `ssh HOST` would have used.
+        let is_plain =
+            |name: &str| name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.@".contains(&it));
+        for Login { destination, user, .. } in logins(task).filter(|it| is_plain(&it.user)) {
+            config += &format!("Host {}\n  User {user}\n", destination.host);
+        }
         view.add(Generated { paths: vec![KNOWN_HOSTS.into()], content: lines.into() });
         view.add(Generated { paths: vec![SYSTEM_CONFIG.into()], content: config.into() });
     }
+    let unknown = logins(task).map(|login| login.destination);
+    let unknown = unknown.filter(|to| !engine.knows_ssh_host(&to.host, to.port));
+    unknown
+        .map(|to| format!("upstream.known_hosts has no key for {to}, so no login there is signed"))
+        .collect()
+}
+
+pub(super) fn logs_in_to(task: &Task, host: &Host) -> bool {
+    logins(task).any(|login| login.destination.host == *host)
+}
+
+/// Those that a key's `to` spells out, and that the task allows.
+fn logins(task: &Task) -> impl Iterator<Item = Login> {
+    let keys = task.secrets().iter().filter(|secret| secret.is_ssh_key());
+    let named = keys.flat_map(|secret| secret.to()).filter_map(|rule| rule.only_login());
+    named.filter(|login| task.open_login(login).is_ok())
 }
 
 /// Also returns the variable that names it.

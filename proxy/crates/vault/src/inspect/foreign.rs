@@ -102,9 +102,11 @@ impl<'a> ForeignKeyCheck<'a> {
             return Ok(());
         }
         let names: Vec<&str> = self.strict.iter().map(|grant| &**grant.spec.name()).collect();
+        let is_mutual_tls = self.strict.iter().all(|grant| grant.spec.is_client_certificate());
         let detail = format!(
-            "the {kind} {name} is not a placeholder of this task, and this host takes only {}",
-            names.join(" or ")
+            "the {kind} {name} is not a placeholder of this task, and this host takes only {}{}",
+            names.join(" or "),
+            if is_mutual_tls { ", unless that has `others: allow`" } else { "" }
         );
         Err(Refusal::new(Reason::ForeignCredential, detail))
     }

@@ -25,11 +25,18 @@ pub(super) fn client_certificate(text: &str) -> Result<ClientCertificate, Proble
             "it holds no private key; put the key and the certificate together, in PEM",
         ));
     }
+    if pem.contains("ENCRYPTED PRIVATE") || pem.contains("Proc-Type:") {
+        return Err(Problem::because("its key has a passphrase; remove that with `openssl pkey`"));
+    }
     ClientCertificate::from_pem(&pem).map_err(Problem::because)
 }
 
 pub(super) fn ssh_key(text: &str, source: &Source) -> Result<Value, Problem> {
-    named_by_digest(text, Detail::SshKey(Arc::new(SshKey::read(&pem_in(text), source)?)))
+    let key = match source {
+        Source::SshAgent(_) => SshKey::in_agent(text)?,
+        _ => SshKey::read(&pem_in(text))?,
+    };
+    named_by_digest(text, Detail::SshKey(Arc::new(key)))
 }
 
 fn named_by_digest(text: &str, detail: Detail) -> Result<Value, Problem> {
@@ -43,14 +50,19 @@ fn pem_in(text: &str) -> Text {
     let texts = fields.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
     let texts = texts.filter_map(|it| it.as_str()).chain((!json.is_object()).then_some(text));
     let mut pem = Text::new(String::with_capacity(2 * text.len() + 1));
-    for line in texts.flat_map(str::lines) {
-        // Files that are joined may lack a line end between them.
-        for (index, part) in
-            line.trim_matches(crate::secret::is_blank).split("----------").enumerate()
-        {
-            pem.extend([if index > 0 { "-----\n-----" } else { "" }, part]);
+    for text in texts {
+        let mut is_in_block = false;
+        for part in text.split("-----") {
+            if part.starts_with("BEGIN ") || part.starts_with("END ") {
+                is_in_block = part.starts_with("BEGIN ");
+                pem.extend(["-----", part, "-----\n"]);
+            } else if is_in_block {
+                // A variable or a store may have turned the line ends into blanks, or into `\n`.
+                let lines = part.split("\\n").flat_map(|it| it.split("\\r"));
+                let lines = lines.flat_map(|it| it.split(crate::secret::is_blank));
+                pem.extend(lines.filter(|it| !it.is_empty()).flat_map(|line| [line, "\n"]));
+            }
         }
-        pem.push('\n');
     }
     Text::new(pem.trim_end().into())
 }

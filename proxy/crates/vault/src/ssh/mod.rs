@@ -6,7 +6,7 @@ mod private_key;
 use std::fmt;
 
 use lazaret_protocols::ssh::agent::Binding;
-use lazaret_rules::{Reason, Refusal, Source};
+use lazaret_rules::{Reason, Refusal};
 
 pub(crate) use self::own_agent::choose_key;
 use self::private_key::PrivateKey;
@@ -20,14 +20,12 @@ pub struct SshKey {
 }
 
 impl SshKey {
-    /// `text` is a private key, or from an agent what [`choose_key`] gave.
-    pub(crate) fn read(text: &str, source: &Source) -> Result<Self, Problem> {
-        if let Source::SshAgent(_) = source {
-            return Ok(Self {
-                public: hex::decode(text).map_err(Problem::because)?,
-                private: None,
-            });
-        }
+    /// From what [`choose_key`] gave.
+    pub(crate) fn in_agent(public: &str) -> Result<Self, Problem> {
+        Ok(Self { public: hex::decode(public).map_err(Problem::because)?, private: None })
+    }
+
+    pub(crate) fn read(text: &str) -> Result<Self, Problem> {
         let private = PrivateKey::read(text)?;
         Ok(Self { public: private.public(), private: Some(private) })
     }

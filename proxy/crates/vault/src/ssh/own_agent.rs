@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use lazaret_protocols::ssh::agent::{self, Binding, Request};
 use lazaret_protocols::ssh::fingerprint;
+use lazaret_protocols::ssh::wire::Fields;
 use lazaret_rules::printable;
 use tokio::net::UnixStream;
 
 use super::ask_agent;
 use crate::source::Problem;
 
+const CERTIFICATE: &[u8] = b"-cert-v01@openssh.com";
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 /// A person may have to confirm, or touch a hardware key.
 const SIGN_TIMEOUT: Duration = Duration::from_secs(60);
@@ -21,7 +23,12 @@ pub(crate) async fn choose_key(wanted: Option<&str>) -> Result<String, Problem> 
     let is_wanted = |(key, comment): &&(&[u8], &[u8])| {
         wanted.is_none_or(|it| it == fingerprint(key) || it.as_bytes() == *comment)
     };
-    match keys.iter().filter(is_wanted).collect::<Vec<_>>()[..] {
+    let mut fitting: Vec<_> = keys.iter().filter(is_wanted).collect();
+    // ssh-add gives a key's certificate the same comment.
+    if fitting.len() > 1 {
+        fitting.retain(|(key, _)| !Fields(key).string().is_ok_and(|it| it.ends_with(CERTIFICATE)));
+    }
+    match fitting[..] {
         [(key, _)] => Ok(hex::encode(key)),
         _ if keys.is_empty() => {
             Err(Problem::Absent("the agent holds no key; add one with ssh-add"))

@@ -37,9 +37,7 @@ impl PrivateKey {
         if label.ends_with("ENCRYPTED ") || body.contains("Proc-Type") {
             return Err(Problem::because(HAS_PASSPHRASE));
         }
-        // A variable or a store may have turned the line ends into blanks, or into `\n`.
-        let body =
-            Zeroizing::new(body.split("\\n").flat_map(str::split_whitespace).collect::<String>());
+        let body = Zeroizing::new(body.split_whitespace().collect::<String>());
         let damaged = || Problem::because("the key is damaged");
         let bytes = Zeroizing::new(BASE64_STANDARD.decode(&*body).map_err(|_| damaged())?);
         let key = match label.ends_with("OPENSSH ") {

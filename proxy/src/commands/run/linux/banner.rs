@@ -76,7 +76,7 @@ fn reach(task: &Task, placeholders: &[(String, String)]) -> String {
     let keys = task.secrets().iter().filter(|secret| secret.is_private_key());
     let keys: Vec<_> = keys.map(|secret| &**secret.name()).collect();
     if !keys.is_empty() {
-        let _ = write!(line, "; signs with {}", listed(&keys));
+        let _ = write!(line, "; holds the keys of {}", listed(&keys));
     }
     let published: Vec<_> =
         task.publish().iter().map(|p| format!("127.0.0.1:{}", p.host_port)).collect();

@@ -12,7 +12,8 @@ pub(super) const SYSTEM: &str = "/etc/gitconfig";
 pub(super) const IGNORE_KEY: &str = "core.excludesfile";
 pub(super) const ATTRIBUTES_KEY: &str = "core.attributesfile";
 /// Settings whose file is copied in.
-const FILE_KEYS: [&str; 4] = [IGNORE_KEY, ATTRIBUTES_KEY, "commit.template", "diff.orderfile"];
+const FILE_KEYS: [&str; 5] =
+    [IGNORE_KEY, ATTRIBUTES_KEY, "commit.template", "diff.orderfile", "gpg.ssh.allowedsignersfile"];
 /// Files that include each other would otherwise be read for ever.
 const MAX_FILES: usize = 100;
 

@@ -51,6 +51,7 @@ pub(super) fn configure(
     view: &mut View,
     task: &Task,
     is_tool: bool,
+    has_signing_key: bool,
     placeholders: &[(String, String)],
 ) -> anyhow::Result<Configured> {
     let callers = Callers::read(view);
@@ -73,7 +74,7 @@ pub(super) fn configure(
         settings.include_in(&untracked.git_folder, &files.add(own.into()));
     }
     add_code_hosts(&mut settings, task, placeholders);
-    let is_unsigned = !signs_commits(task) && would_fail_to_sign(view, &callers);
+    let is_unsigned = !has_signing_key && would_fail_to_sign(view, &callers);
     view.add_git_settings(&mut settings, is_unsigned)?;
     // A tool could not start the hook's shell.
     if callers.uses_lfs && !is_tool {
@@ -87,7 +88,7 @@ pub(super) fn configure(
         let overrides = SIGNING_KEYS.map(|key| format!("'{key}=false'")).join(" ");
         configured.variables.push((OVERRIDES.into(), overrides.into()));
     }
-    if signs_commits(task) {
+    if has_signing_key {
         settings.add(SIGNING_KEYS[0], Some("true"));
         configured.variables.push((OVERRIDES.into(), signing_through_agent()?.into()));
         let asked =
@@ -169,9 +170,9 @@ fn would_fail_to_sign(view: &View, callers: &Callers) -> bool {
 fn add_code_hosts(settings: &mut GitSettings, task: &Task, placeholders: &[(String, String)]) {
     let hosts: BTreeSet<_> = task.git_hosts().iter().map(|login| &login.host).collect();
     for host in hosts {
-        for ssh in
-            [format!("git@{host}:"), format!("ssh://git@{host}/"), format!("ssh://git@{host}:22/")]
-        {
+        let forms =
+            [format!("git@{host}:"), format!("ssh://git@{host}/"), format!("ssh://git@{host}:22/")];
+        for ssh in forms.into_iter().filter(|_| !super::ssh::logs_in_to(task, host)) {
             settings.add(&format!("url.https://{host}/.insteadOf"), Some(&ssh));
         }
         let mut logins = task.git_hosts().iter().filter(|login| login.host == *host);

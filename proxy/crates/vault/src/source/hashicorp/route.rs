@@ -47,13 +47,12 @@ impl Route {
             let unfit = |_| Problem::because("VAULT_TLS_SERVER_NAME is not a host's name");
             client = client.expecting(Host::parse(&name).map_err(unfit)?);
         }
-        let named = ["CLIENT_CERT", "CLIENT_KEY"].into_iter().filter_map(setting);
+        let has_tls = address.to_lowercase().starts_with("https:");
         let certificate = match &settings.client_certificate[..] {
-            [] => named.map(|path| Source::File(path.into())).collect(),
+            [] if has_tls => usual_certificate(),
             sources => sources.to_vec(),
         };
-        if !settings.client_certificate.is_empty() && !address.to_lowercase().starts_with("https:")
-        {
+        if !certificate.is_empty() && !has_tls {
             return Err(Problem::because(
                 "a client certificate needs an address that begins with https://",
             ));
@@ -100,4 +99,18 @@ fn with_roots(settings: &VaultServer, client: &Client) -> Result<Client, Problem
         std::fs::read_dir(folder).map_err(|error| Problem::from(error).within("VAULT_CAPATH"))?;
     let mut files = entries.flatten().map(|entry| entry.path()).filter(|path| path.is_file());
     files.try_fold(client.clone(), |client, file| client.trusting(&file)).map_err(Problem::because)
+}
+
+/// The variables may be left over, and a server that needs a certificate says so.
+fn usual_certificate() -> Vec<Source> {
+    let files = ["CLIENT_CERT", "CLIENT_KEY"].into_iter().map_while(setting);
+    let files: Vec<_> = files.map(std::path::PathBuf::from).collect();
+    if let Some(missing) = files.iter().find(|file| !file.exists()) {
+        tracing::warn!(
+            "Vault is shown no client certificate: {} does not exist",
+            missing.display()
+        );
+        return Vec::new();
+    }
+    files.into_iter().map(Source::File).collect()
 }
