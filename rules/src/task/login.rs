@@ -61,6 +61,12 @@ impl Task {
         })
     }
 
+    /// Refuses a login by the `deny` rules that name its user.
+    pub fn check_user(&self, login: &Login) -> Result<(), Refusal> {
+        let names_user = |rule: &&Arc<Rule>| rule.login().is_some_and(|it| it.user.is_some());
+        self.restrictions.refuse_by(self.restrictions.deny.for_login(login).find(names_user))
+    }
+
     /// Whether a session that began under an older policy can go on, and under which rules.
     pub fn recheck_login(&self, old: &AllowedLogin) -> Result<AllowedLogin, Refusal> {
         let new = self.open_login(&old.login)?;

@@ -211,7 +211,7 @@ fn agent_signs_only_for_the_secrets_user_at_a_host_whose_key_is_known() {
         policy(
             world,
             &key_for(LOGIN),
-            "allow: ['ssh://*.example.com'], deny: ['ssh://tester@alias.example.com']",
+            "allow: ['ssh://git.example.com', 'ssh://alias.example.com'], deny: ['ssh://tester@alias.example.com']",
         );
         refusal("denied_by_rule", "tester@alias.example.com");
         policy(world, &key_for("tester@*.example.com"), "allow: ['ssh://*.example.com']");
@@ -223,7 +223,7 @@ fn agent_signs_only_for_the_secrets_user_at_a_host_whose_key_is_known() {
             "-A {LOGIN} ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null {address} true"
         );
         assert_fails(&ssh(world, &onward).output(), "agent refused operation");
-        assert!(world.audit().text().contains("has been forwarded"));
+        assert!(world.audit().text().contains("has been forwarded\""));
 
         // Another server has taken the name.
         let impostor = sshd_for(world, &[HOST], "other", "").unwrap();
@@ -386,15 +386,20 @@ fn ssh_works_through_a_gateway_which_can_ask_first_and_revoke() {
         assert_eq!(answer(&admin, "deny")["url"], format!("ssh://{HOST}"));
         assert_eq!(declined.wait().code, 255);
         // A session that has come by another way.
-        let direct = sandbox.command("ssh").env("SSH_AUTH_SOCK", &socket);
-        let declined =
-            direct.args(["-oUserKnownHostsFile=../home/known_hosts", LOGIN, "true"]).spawn();
+        let directly = || {
+            let ssh = sandbox.command("ssh").env("SSH_AUTH_SOCK", &socket);
+            ssh.args(["-oUserKnownHostsFile=../home/known_hosts", LOGIN, "true"]).spawn()
+        };
+        let declined = directly();
         assert_eq!(answer(&admin, "deny")["url"], format!("ssh://{LOGIN}"));
         assert_fails(&declined.wait(), "agent refused operation");
 
         let session = ssh(&[LOGIN, "echo in; sleep 300"]);
         answer(&admin, "once");
         session.wait_for_stdout("in");
+        let another = directly();
+        answer(&admin, "deny");
+        assert_eq!(another.wait().code, 255);
         admin.post(&format!("/v1/sandboxes/{}/revoke", sandbox.var("LAZARET_SANDBOX")), "{}");
         assert_eq!(session.wait().code, 255);
         agent.signal(rustix::process::Signal::TERM);

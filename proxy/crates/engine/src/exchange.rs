@@ -64,6 +64,7 @@ struct State {
     allowed_by: Option<AllowedBy>,
     peer: Option<CheckedAddr>,
     announced: bool,
+    has_had_signature: bool,
     may_stay_silent: bool,
     outlasts_client: bool,
     has_whole_body: bool,
@@ -80,6 +81,7 @@ impl Exchange {
             allowed_by: None,
             peer: None,
             announced: false,
+            has_had_signature: false,
             may_stay_silent: false,
             outlasts_client: false,
             has_whole_body: false,
@@ -317,6 +319,11 @@ impl OpenStream for Exchange {
     fn is_uploading(&self) -> bool {
         let state = self.state.lock();
         !state.has_whole_body && state.event.status.is_none()
+    }
+
+    fn claim_signature(&self) -> bool {
+        let mut state = self.state.lock();
+        state.peer.is_some() && !std::mem::replace(&mut state.has_had_signature, true)
     }
 
     fn peer(&self) -> Option<CheckedAddr> {

@@ -42,6 +42,16 @@ pub struct Startup {
     pub declined: Option<Vec<String>>,
 }
 
+/// One value of a `Bind`.
+pub enum Parameter<'a> {
+    /// SQL's null.
+    Null,
+    /// As it would be written in a string.
+    Text(&'a [u8]),
+    /// In its type's own form.
+    Binary(&'a [u8]),
+}
+
 /// The fields of a message's body, from the front.
 pub struct Fields<'a>(pub &'a [u8]);
 
@@ -163,17 +173,23 @@ impl<'a> Fields<'a> {
     }
 
     /// After the names of a `Bind`: how many parameters it has, and those that are here in full.
-    pub fn parameters(mut self) -> Option<(u16, impl Iterator<Item = Option<&'a [u8]>>)> {
-        let (formats, rest) = self.0.split_first_chunk()?;
-        let rest = rest.get(2 * usize::from(u16::from_be_bytes(*formats))..)?;
+    pub fn parameters(mut self) -> Option<(u16, impl Iterator<Item = Parameter<'a>>)> {
+        let (count, rest) = self.0.split_first_chunk()?;
+        let (formats, rest) = rest.split_at_checked(2 * usize::from(u16::from_be_bytes(*count)))?;
         let (count, rest) = rest.split_first_chunk()?;
+        let count = u16::from_be_bytes(*count);
         self.0 = rest;
-        let values =
-            (0..u16::from_be_bytes(*count)).map_while(move |_| match self.number().ok()? {
-                u32::MAX => Some(None),
-                length => self.0.split_off(..length as usize).map(Some),
-            });
-        Some((u16::from_be_bytes(*count), values))
+        // One format stands for all, and none for text.
+        let mut formats = formats.chunks(2).cycle();
+        let values = (0..count).map_while(move |_| {
+            let is_binary = formats.next().is_some_and(|format| format != [0, 0]);
+            let form = if is_binary { Parameter::Binary } else { Parameter::Text };
+            match self.number().ok()? {
+                u32::MAX => Some(Parameter::Null),
+                length => self.0.split_off(..length as usize).map(form),
+            }
+        });
+        Some((count, values))
     }
 
     /// The field with this code, in an error or a notice.

@@ -40,6 +40,8 @@ fn revocation_ends_a_session_and_cancels_what_it_had_begun() {
         assert_eq!(sessions.map(|mut it| it.answer()), ["E:28000 end"; 2]);
         wait_until("their end", || count(&server, "usename = 'app'") == "0");
         assert_eq!(server.sql("SELECT count(*) FROM items"), "1");
+        // Over a slower link, a mere close would let it go on to the second query.
+        server.process.wait_for_stderr("could not send data to client: Connection reset by peer");
         let connect = sandbox.command(world.binary()).args(["connect", "db.example.com:5432"]);
         assert_fails(&connect.output(), "revoked");
     });
@@ -112,14 +114,13 @@ fn large_copies_rows_and_parameters_pass_in_constant_memory() {
             psql("SELECT string_agg(a, '') AS a FROM big \\gset\nSELECT length($1) \\bind :a \\g"),
             "39960000\n"
         );
+        let mut session = Session::open(&sandbox);
+        assert_eq!(session.query(&format!("SELECT '{}'", "x".repeat(17 << 20))), "E:42601 Z");
         assert!(
             gateway.peak_memory() < before + (8 << 20),
             "{} after {before}",
             gateway.peak_memory()
         );
-
-        let mut session = Session::open(&sandbox);
-        assert_eq!(session.query(&format!("SELECT '{}'", "x".repeat(17 << 20))), "E:42601 Z");
         assert_eq!(
             session.query(&format!("SELECT length('{}')", "x".repeat(9 << 20))),
             "T D:9437184 C Z"

@@ -122,6 +122,9 @@ fn setting_that_changes_how_strings_are_read_hides_no_statement() {
         assert_eq!(session.query("SET client_encoding = 'SJIS'"), "C Z");
         session.send(&[wire::message(b'Q', b"SELECT E'\x95\\'; DELETE FROM items --'\0")]);
         assert_eq!(session.answer(), "E:42601 Z");
+        session.query("SET client_encoding = 'SHIFT_JIS_2004'; SET backslash_quote = on");
+        session.send(&[wire::message(b'Q', b"SELECT E'\x81\x5f''; DELETE FROM items; --'\0")]);
+        assert_eq!(session.answer(), "E:42601 Z");
         assert_eq!(server.sql("SELECT count(*) FROM items"), "1");
     });
 }
@@ -222,6 +225,29 @@ fn statement_waits_for_a_person_each_time_it_is_run() {
             answer(&admin, "deny");
             assert_eq!((0..answers).map(|_| session.answer()).last().unwrap(), "E:42501 Z");
         }
+
+        // After an error the server passes over a query too, and so over the `Parse` behind it.
+        session.send(&[run("SELECT 1 / 0"), query("SELECT 1"), parse("u", "SELECT 1"), sync()]);
+        assert_eq!(session.answer(), "1 E:22012 Z");
+        session.send(&[bind("", "u"), execute(""), sync()]);
+        answer(&admin, "deny");
+        assert_eq!(session.answer(), "E:42501 Z");
+        session.send(&[run("SELECT 1"), query("SELECT 'a\\'")]);
+        assert_eq!(session.answer(), "1 2 D:1 C E:42601 Z");
+
+        let mut other = Session::open(&sandbox);
+        let late = parse("late", "UPDATE items SET id = 2");
+        other.send(&[parse("", "EXECUTE late"), bind("p", ""), late, execute("p"), sync()]);
+        assert!(other.answer().ends_with("E:08P01 end"));
+        let mut other = Session::open(&sandbox);
+        other.send(&[
+            parse("a", "PREPARE b AS UPDATE items SET id = 2"),
+            sync(),
+            query("EXECUTE a"),
+        ]);
+        answer(&admin, "once");
+        other.send(&[bind("", "b"), execute(""), sync()]);
+        assert!(answer(&admin, "deny")["url"].as_str().unwrap().ends_with("is not certain)"));
 
         let is_asked = || admin.get("/v1/questions")["total"] == 1;
         session.send(&[query("UPDATE items SET id = 2")]);

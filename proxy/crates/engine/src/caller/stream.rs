@@ -25,6 +25,9 @@ pub(crate) trait OpenStream: Send + Sync {
     /// The address that it goes to, once it has one.
     fn peer(&self) -> Option<CheckedAddr>;
 
+    /// Whether it has been let through, and no SSH signature has been put down to it yet.
+    fn claim_signature(&self) -> bool;
+
     /// Announces it once it has become long, and ends it once it has gone silent.
     fn check_progress(&self, now: Instant, idle_timeout: Duration);
 

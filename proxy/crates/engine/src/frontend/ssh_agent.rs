@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 
 use super::Frontend;
 use super::peeked::PeekedStream;
-use crate::caller::{AllowedBy, Caller};
+use crate::caller::{AllowedBy, Caller, OpenStream};
 use crate::exchange::Exchange;
 use crate::listen::{Arrival, Listener};
 use crate::pipeline::{Access, Upload};
@@ -88,7 +88,8 @@ impl Connection<'_> {
                     _ if binding.is_forwarding => Err("the agent has been forwarded"),
                     Err(NOT_BOUND) if binding.is_signed() => Ok(binding),
                     Err(NOT_BOUND) => Err("the server's key has not signed the session"),
-                    _ => Err("the agent has been forwarded, or serves another session"),
+                    Err(why) => Err(why),
+                    Ok(_) => Err("the agent already serves another session"),
                 };
                 vec![if self.binding.is_ok() { agent::SUCCESS } else { agent::FAILURE }]
             }
@@ -156,20 +157,17 @@ impl Connection<'_> {
         let mut chosen = Err(misuse(specs[0], &Unreadable::new("it is not for this user")));
         let mut asking = Vec::new();
         for login in &logins {
-            let (to, outcome) = (&login.destination, task.open_login(login));
-            match &outcome {
-                // A person who has let the connection through is not asked again.
-                Ok(allowed) if !self.tunnels(true).contains(to) => {
-                    asking.extend_from_slice(allowed.rules());
-                }
-                Err(refusal)
-                    if refusal.reason() == Reason::DeniedByRule
-                        && task.open_tunnel(&to.host, to.port).is_ok() =>
-                {
-                    exchange.note(|event| event.set_login(login));
-                    return Err(refusal.clone());
-                }
-                _ => {}
+            task.check_user(login)
+                .inspect_err(|_| exchange.note(|event| event.set_login(login)))?;
+            let outcome = task.open_login(login);
+            // A person who has let a connection through is not asked again for its login.
+            let is_approved = |(to, tunnel): (Destination, Arc<dyn OpenStream>)| {
+                to == login.destination && tunnel.claim_signature()
+            };
+            if let Ok(allowed) = &outcome
+                && !self.tunnels().any(is_approved)
+            {
+                asking.extend_from_slice(allowed.rules());
             }
             if let Some(spec) = specs.iter().find(|spec| spec.covers_login(login)) {
                 chosen = chosen.or(outcome.map(|allowed| (spec, allowed)));
@@ -213,11 +211,14 @@ impl Connection<'_> {
     /// The servers whose key has signed the session. Those with an open tunnel come first.
     fn servers(&self, known: &KnownHosts, task: &Task, binding: &Binding) -> Vec<Destination> {
         let recipients = task.secrets().iter().flat_map(|secret| secret.to());
-        let rules: Vec<_> =
-            recipients.chain(task.allow()).filter(|it| it.scheme() == Some(Scheme::Ssh)).collect();
+        let rules: Vec<_> = recipients
+            .chain(task.allow())
+            .chain(task.deny())
+            .filter(|it| it.scheme() == Some(Scheme::Ssh))
+            .collect();
         let listed =
             known.names_for(&binding.host_key).into_iter().filter_map(|it| Host::parse(&it).ok());
-        let hosts = (self.tunnels(false).into_iter().map(|to| to.host))
+        let hosts = (self.tunnels().map(|(to, _)| to.host))
             .chain(rules.iter().filter_map(|rule| rule.only_host().cloned()))
             .chain(listed);
         let ports = BTreeSet::from_iter(rules.iter().filter_map(|rule| rule.port()));
@@ -238,15 +239,11 @@ impl Connection<'_> {
         servers
     }
 
-    /// Where the sandbox's tunnels lead.
-    fn tunnels(&self, must_be_connected: bool) -> Vec<Destination> {
-        let streams = self.sandbox.account.streams().into_iter();
-        let counted = streams.filter(|it| !must_be_connected || it.peer().is_some());
-        let destination = |(_, allowed_by)| match allowed_by {
-            AllowedBy::OpaqueTunnel(to) => Some(to),
+    fn tunnels(&self) -> impl Iterator<Item = (Destination, Arc<dyn OpenStream>)> {
+        self.sandbox.account.streams().into_iter().filter_map(|it| match it.allowed_by()? {
+            (_, AllowedBy::OpaqueTunnel(to)) => Some((to, it)),
             _ => None,
-        };
-        counted.filter_map(|it| destination(it.allowed_by()?)).collect()
+        })
     }
 
     fn begin(&self, action: &str) -> Arc<Exchange> {

@@ -10,6 +10,9 @@ const OPERATOR_SIGNS: &[u8] = b"~!@#^&|`?+-*/%<>=";
 /// The signs that can be the second byte of a character in Shift JIS, Big5 or GBK.
 const TRAILING_SIGNS: &[u8] = b"@[\\]^`{|}~";
 
+/// The only characters that the server converts to ASCII: `\` and `~`, in Shift JIS 2004.
+const CONVERTED_TO_SIGNS: [[u8; 2]; 2] = [[0x81, 0x5f], [0x81, 0xb0]];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Token<'a> {
     /// A keyword, or a name without quotes.
@@ -60,10 +63,12 @@ pub(super) fn lex(text: &[u8]) -> Result<Lexed<'_>> {
     Ok(Lexed { tokens, has_doubtful_quote: lexer.has_doubtful_quote })
 }
 
-/// Whether some client encoding would take one of its signs for part of a character.
+/// Whether some client encoding would find other signs in it.
 pub(super) fn depends_on_encoding(text: &[u8]) -> bool {
-    let could_be_one_character = |[a, b]: &[u8; 2]| !a.is_ascii() && TRAILING_SIGNS.contains(b);
-    !text.is_ascii() && text.array_windows().any(could_be_one_character)
+    let is_doubtful = |pair @ [a, b]: &[u8; 2]| {
+        !a.is_ascii() && (TRAILING_SIGNS.contains(b) || CONVERTED_TO_SIGNS.contains(pair))
+    };
+    !text.is_ascii() && text.array_windows().any(is_doubtful)
 }
 
 impl Token<'_> {

@@ -14,7 +14,7 @@ mod words;
 
 pub use self::kinds::Kinds;
 use self::lexer::Token;
-pub use self::outline::{outline, shown_value};
+pub use self::outline::{outline, with_values};
 use crate::Result;
 
 /// The longest text, in bytes.

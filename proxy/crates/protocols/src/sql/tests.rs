@@ -104,6 +104,7 @@ fn text_that_a_setting_would_change_is_marked() {
     for (text, depends) in [
         (&b"select 'a' like 'b' escape '\\'"[..], true),
         (b"select E'\x95\\n'", true),
+        (b"select E'\x81\x5f'", true),
         (b"do 'begin perform a ~ ''\\d''; end'", true),
         (b"select 'a\\\\', E'\\'', 'a\\n', '\xe9t\xe9'", false),
     ] {
@@ -184,6 +185,15 @@ fn outline_has_short_values_and_no_comments() {
     assert_eq!(outline(text), "UPDATE \"T\" SET a = 'hush' WHERE t.b IN (7, $1)");
     let long = outline(format!("select $$'\n{}$$ or true", "a".repeat(5000)).as_bytes());
     assert!(long.starts_with("select ''' aaa") && long.ends_with("a…' or true"), "{long}");
+}
+
+#[test]
+fn binary_value_is_not_passed_off_as_text() {
+    let bind = b"\0\0\0\x01\0\x01\0\x04\0\0\0\x041234\xff\xff\xff\xff\0\0\0\x01\x01";
+    assert_eq!(
+        with_values("a", crate::postgres::Fields(bind)),
+        "a; $1 = binary 825373492 or '1234'; $2 = NULL; $3 = binary 0x01; 1 more values"
+    );
 }
 
 proptest! {

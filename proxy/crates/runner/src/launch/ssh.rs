@@ -22,7 +22,11 @@ pub(super) fn configure(view: &mut View, engine: &Engine, task: &Task) -> Vec<St
         // The user's name inside is not the one outside, which `ssh HOST` would have used.
         let is_plain =
             |name: &str| name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.@".contains(&it));
-        for Login { destination, user, .. } in logins(task).filter(|it| is_plain(&it.user)) {
+        let is_only_one = |own: &Login| {
+            let mut at_host = logins(task).filter(|it| it.destination.host == own.destination.host);
+            is_plain(&own.user) && at_host.all(|it| it.user == own.user)
+        };
+        for Login { destination, user, .. } in logins(task).filter(is_only_one) {
             config += &format!("Host {}\n  User {user}\n", destination.host);
         }
         view.add(Generated { paths: vec![KNOWN_HOSTS.into()], content: lines.into() });

@@ -29,7 +29,7 @@ pub(super) async fn carry(
                     return Err(Refusal::new(Reason::ActionDenied, detail).into());
                 }
             }
-            b'C' | b'I' | b's' => progress.note_completion(),
+            b'1' | b'2' | b'3' | b'C' | b'I' | b'T' | b'n' | b's' => progress.note_completion(),
             b'G' => progress.note_copy(),
             b'E' => {
                 progress.note_error();

@@ -104,7 +104,7 @@ impl<'a> Gate<'a> {
     pub(super) async fn ask(
         &mut self,
         statements: &Statements,
-        outline: Option<&str>,
+        outline: &str,
     ) -> Result<(), Refused> {
         let (frontend, sandbox, key) = (self.frontend, self.session.sandbox(), self.key);
         let rules: Vec<_> = self.allowed.rules_for(statements.kinds).cloned().collect();
@@ -121,7 +121,7 @@ impl<'a> Gate<'a> {
             let snapshot = sandbox.snapshot(&frontend.pipeline.policy);
             let access = Access::check(&snapshot, sandbox)?.already_rated();
             let counted = access.count(&frontend.pipeline, &exchange, &[], Upload::Tunnel, None)?;
-            counted.asking(&rules).approve(outline).await.map(drop)
+            counted.asking(&rules).approve(Some(outline)).await.map(drop)
         };
         let outcome = tokio::select! {
             outcome = exchange.unless_cut(approved) => outcome,

@@ -38,8 +38,16 @@ pub(super) struct State {
 #[derive(Clone, Copy, Default)]
 struct Answers {
     completed: u64,
-    has_failed: bool,
-    wants_copy_data: bool,
+    interruption: Option<Outcome>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Outcome {
+    Done,
+    /// The server passes over everything up to the next `Sync`.
+    Failed,
+    /// The server passes over a `Sync`.
+    WantsCopyData,
 }
 
 impl Progress {
@@ -69,13 +77,14 @@ impl Progress {
         !self.is_settled() || self.state().has_begun
     }
 
-    /// Waits until the open batch's `Execute`s have ended or one of them wants data, and says which.
-    pub(super) async fn wants_copy_data(&self, executes: u64) -> bool {
+    /// Waits until the server has answered so many messages of the open batch, or will not.
+    pub(super) async fn outcome(&self, messages: u64) -> Outcome {
         self.wait_until_settled().await;
         loop {
-            let Answers { completed, has_failed, wants_copy_data } = self.state().unfinished;
-            if wants_copy_data || has_failed || completed >= executes {
-                return wants_copy_data;
+            let Answers { completed, interruption } = self.state().unfinished;
+            if let Some(outcome) = interruption.or((completed >= messages).then_some(Outcome::Done))
+            {
+                return outcome;
             }
             self.changed.notified().await;
         }
@@ -83,12 +92,12 @@ impl Progress {
 
     pub(super) fn note_completion(&self) {
         let unfinished = &mut self.state().unfinished;
-        (unfinished.completed, unfinished.wants_copy_data) = (unfinished.completed + 1, false);
+        *unfinished = Answers { completed: unfinished.completed + 1, interruption: None };
         self.changed.notify_one();
     }
 
     pub(super) fn note_copy(&self) {
-        self.state().unfinished.wants_copy_data = true;
+        self.state().unfinished.interruption = Some(Outcome::WantsCopyData);
         self.changed.notify_one();
     }
 
@@ -103,7 +112,7 @@ impl Progress {
     pub(super) fn note_error(&self) {
         let mut state = self.state();
         state.clean_from = state.sent + 1;
-        state.unfinished = Answers { has_failed: true, ..Answers::default() };
+        state.unfinished.interruption = Some(Outcome::Failed);
         self.changed.notify_one();
     }
 }

@@ -7,19 +7,19 @@ use std::sync::Arc;
 
 use lazaret_protocols::Unreadable;
 use lazaret_protocols::postgres::{self, Fields};
-use lazaret_protocols::sql::{Kinds, Statements, shown_value};
+use lazaret_protocols::sql::{Kinds, Statements, with_values};
 use lazaret_rules::{Reason, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::gate::{Gate, Refused};
 use super::prepared::Prepared;
-use super::progress::Progress;
+use super::progress::{Outcome, Progress};
 use super::refusal::{stand_in, unreadable};
 use super::relay::{End, PIECE, Relay};
 
 /// The names at the start of a message must lie within this many bytes.
 const NAMES: usize = 1024;
-const MAX_SHOWN_VALUES: usize = 32;
+const UNCERTAIN: &str = "(a prepared statement whose text is not certain)";
 
 struct Requests<'a, R, W> {
     relay: Relay<'a, R, W>,
@@ -30,6 +30,8 @@ struct Requests<'a, R, W> {
     is_read_only: bool,
     /// Whether a portal may hold a `COMMIT`.
     has_bound_commit: bool,
+    /// The portal that has just been bound, if it holds SQL's `EXECUTE`.
+    bound_execute: Option<Vec<u8>>,
 }
 
 /// What the client has sent since the last batch ended.
@@ -40,7 +42,8 @@ struct Batch {
     /// Whether something in it may have changed a setting.
     has_run: bool,
     may_have_committed: bool,
-    executes: u64,
+    /// How many of its messages get an answer of their own.
+    messages: u64,
     /// Whether it has bound a `COPY` whose data has not ended.
     may_copy: bool,
     /// The portal that was bound last, if it can run nothing.
@@ -58,10 +61,18 @@ pub(super) async fn carry<'a>(
     gate: Gate<'a>,
     progress: &'a Progress,
 ) -> Result<(), End> {
-    let (is_read_only, (prepared, batch, has_bound_commit)) =
+    let (is_read_only, (prepared, batch, has_bound_commit, bound_execute)) =
         (gate.allowed.is_read_only(), Default::default());
-    let mut requests =
-        Requests { relay, gate, progress, prepared, batch, is_read_only, has_bound_commit };
+    let mut requests = Requests {
+        relay,
+        gate,
+        progress,
+        prepared,
+        batch,
+        is_read_only,
+        has_bound_commit,
+        bound_execute,
+    };
     loop {
         if let Err(end) = requests.next().await {
             if matches!(end, End::Closed) {
@@ -78,10 +89,10 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
         if self.batch.has_failed && !matches!(tag, b'S' | b'H' | b'X') {
             return self.relay.skip(length).await;
         }
-        if tag == b'S' && self.batch.may_copy && self.is_copying().await? {
-            // The server would pass over it, and the count of batches would be off.
+        if self.would_be_passed_over(tag).await? {
             return self.relay.skip(length).await;
         }
+        self.check_unfinished_execute(tag, length).await?;
         let had_begun = std::mem::replace(&mut self.progress.state().has_begun, true);
         if !had_begun && self.is_read_only && tag != b'X' {
             // A function may have made the next transaction writable, which ends the session.
@@ -105,6 +116,7 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
                 });
             }
         }
+        self.batch.messages += u64::from(matches!(tag, b'B' | b'C' | b'D' | b'E' | b'P'));
         if ends_batch {
             self.batch = Batch::default();
             let mut state = self.progress.state();
@@ -122,7 +134,6 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
                 self.batch.has_run |=
                     portal.is_none() || portal != self.batch.inert_portal.as_deref();
                 self.batch.may_have_committed |= self.has_bound_commit;
-                self.batch.executes += 1;
                 Ok(())
             }
             // Describing a statement can analyse it anew, which can call a function.
@@ -182,10 +193,12 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
         statements.runs |= Fields(fields.0).parameters().is_none_or(|(count, _)| count > 0);
         self.batch.inert_portal =
             (!statements.runs && !statements.undoes_settings).then(|| portal.into());
+        let bound_execute = statements.executes.then(|| portal.into());
         if let Some(text) = &mut outline {
             *text = with_values(text, Fields(self.relay.body(length.min(PIECE)).await?)).into();
         }
         self.run(statements, outline).await?;
+        self.bound_execute = bound_execute;
         self.has_bound_commit |= self.prepared.widen(statements).commits;
         self.batch.may_copy |= statements.kinds.intersects(Kinds::COPY);
         Ok(())
@@ -199,12 +212,12 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
         if checked.map_err(|refusal| self.refuse(refusal, statements.kinds))? {
             self.relay.flush().await?;
             tokio::select! {
-                answer = Box::pin(self.gate.ask(&statements, outline.as_deref())) => answer.map_err(Stop::Refused)?,
+                answer = Box::pin(self.gate.ask(&statements, outline.as_deref().unwrap_or(UNCERTAIN))) => answer.map_err(Stop::Refused)?,
                 () = self.relay.wait_for_close() => return Err(End::Closed.into()),
             }
         }
         self.batch.has_run |= statements.runs;
-        self.prepared.note_run(own);
+        self.prepared.note_run(statements);
         self.gate.note_run(statements.kinds);
         Ok(())
     }
@@ -238,10 +251,41 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
         Err(self.refuse(Refusal::new(Reason::BadRequest, detail), Kinds::NONE))
     }
 
-    async fn is_copying(&mut self) -> Result<bool, End> {
+    /// The server ends no batch at such a message, so it must not be counted as an end.
+    async fn would_be_passed_over(&mut self, tag: u8) -> Result<bool, End> {
+        let is_in_doubt = match tag {
+            b'S' => self.batch.may_copy,
+            b'Q' | b'F' => self.batch.messages > 0,
+            _ => false,
+        };
+        if !is_in_doubt {
+            return Ok(false);
+        }
         self.relay.put(&postgres::message(b'H', &[]));
         self.relay.flush().await?;
-        Ok(self.progress.wants_copy_data(self.batch.executes).await)
+        match (self.progress.outcome(self.batch.messages).await, tag) {
+            (Outcome::Done, _) | (Outcome::Failed, b'S') => Ok(false),
+            (Outcome::WantsCopyData, b'S') => Ok(true),
+            (Outcome::WantsCopyData, _) => Err(Unreadable::new("a query interrupts a COPY").into()),
+            (Outcome::Failed, _) => {
+                self.batch.has_failed = true;
+                Ok(true)
+            }
+        }
+    }
+
+    /// The server looks up the name in SQL's `EXECUTE` when the portal runs, so nothing may give
+    /// that name another meaning once it is bound.
+    async fn check_unfinished_execute(&mut self, tag: u8, length: usize) -> Result<(), End> {
+        let Some(portal) = self.bound_execute.take_if(|_| !matches!(tag, b'D' | b'H')) else {
+            return Ok(());
+        };
+        let is_run = tag == b'E'
+            && Fields(self.relay.body(length.min(NAMES)).await?)
+                .name()
+                .is_ok_and(|it| it == portal);
+        let why = "a portal that holds EXECUTE must be run as soon as it is bound";
+        if is_run || tag == b'X' { Ok(()) } else { Err(Unreadable::new(why).into()) }
     }
 
     async fn settle(&mut self) -> Result<(), End> {
@@ -255,14 +299,6 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Requests<'_, R, W> {
     fn refuse(&self, refusal: Refusal, kinds: Kinds) -> Stop {
         Stop::Refused(self.gate.refuse(refusal, kinds))
     }
-}
-
-/// An outline with the parameters that the start of a `Bind` has.
-fn with_values(outline: &str, mut bind: Fields<'_>) -> String {
-    let values = bind.name().and(bind.name()).ok().and(bind.parameters()).into_iter();
-    let shown = (1..=MAX_SHOWN_VALUES).zip(values.flat_map(|(_, values)| values));
-    shown
-        .fold(outline.into(), |text, (at, value)| format!("{text}; ${at} = {}", shown_value(value)))
 }
 
 impl From<End> for Stop {
