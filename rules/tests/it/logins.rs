@@ -20,7 +20,7 @@ fn sql(kinds: &str) -> String {
 }
 
 fn verdict(task: &Task, url: &str, text: &str) -> &'static str {
-    let probe = Probe::parse("CONNECT", url).unwrap().carrying(Default::default(), text);
+    let probe = Probe::parse("CONNECT", url).expect("a URL").carrying(Default::default(), text);
     task.explain(&probe).map_or_else(|refusal| refusal.reason().as_str(), |_| "allow")
 }
 

@@ -163,6 +163,9 @@ fn password_can_be_neither_changed_nor_read_back() {
                 "DO $$ BEGIN ALTER USER CURRENT_USER PASSWORD 'mine'; END $$",
                 "DO $$ BEGIN EXECUTE 'ALTER ROLE app PASS' || 'WORD ''mine'''; END $$",
                 "CREATE FUNCTION pg_temp.f() RETURNS void LANGUAGE sql AS 'ALTER ROLE app PASSWORD NULL'",
+                "DO $$ DECLARE x int; BEGIN
+                     CREATE FUNCTION pg_temp.g() RETURNS int SET application_name = begin RETURN 1;
+                     ALTER INTO x ROLE app PASSWORD 'mine'; SELECT 1 AS end; END $$",
                 "SELECT rolpassword FROM pg_authid",
                 "DO $$ BEGIN UPDATE items SET name = 'changed' WHERE id = 1; END $$",
                 "SELECT name FROM items ORDER BY id",
@@ -170,7 +173,7 @@ fn password_can_be_neither_changed_nor_read_back() {
                 "SELECT repeat(name, 9000) FROM items WHERE id = 2",
             ],
         );
-        assert_eq!(tried.stderr.matches("ERROR:  Lazaret: ").count(), 5, "{}", tried.stderr);
+        assert_eq!(tried.stderr.matches("ERROR:  Lazaret: ").count(), 6, "{}", tried.stderr);
         let masked = "*".repeat(PASSWORD.len());
         assert!(tried.stdout == format!("changed\n{masked}\n{}\n", masked.repeat(9000)));
         assert_eq!(verifier(), before);

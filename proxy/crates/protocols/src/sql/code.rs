@@ -11,7 +11,8 @@ const BEFORE_A_STATEMENT: [&str; 4] = ["begin", "else", "loop", "then"];
 /// So many of a statement's words tell its kind.
 const FIRST_WORDS: usize = 64;
 /// These count wherever they stand.
-const NESTED_KINDS: [&str; 7] = ["call", "create", "delete", "insert", "merge", "select", "update"];
+const NESTED_KINDS: [&str; 9] =
+    ["call", "create", "delete", "grant", "insert", "merge", "notify", "select", "update"];
 
 /// What the code that a statement runs or defines would do.
 pub(super) fn held_by(tokens: &[Token<'_>], nesting: usize) -> Statements {
@@ -57,27 +58,64 @@ fn body(text: Text<'_>, nesting: usize) -> Option<Statements> {
     }
     let mut found = Statements::default();
     for piece in pieces(&lexed.tokens) {
-        found = found.or(words::anywhere(piece)).or(held_by(piece, nesting + 1));
-        for (index, token) in piece.iter().enumerate() {
-            let before = index.checked_sub(1).map(|index| &piece[index]);
-            let is_first = before.is_none_or(|it| it.is_any(&BEFORE_A_STATEMENT));
-            if is_first || token.is_any(&NESTED_KINDS) {
-                found =
-                    found.or(words::statement(&piece[index..piece.len().min(index + FIRST_WORDS)]));
-            }
-            if token.is("execute") && !before.is_some_and(precedes_static_execute) {
-                found.kinds |= Kinds::DYNAMIC;
-            }
+        found = found.or(in_code(piece, nesting));
+        let shortened = without_into(piece)?;
+        if shortened.len() < piece.len() {
+            found = found.or(in_code(&shortened, nesting));
         }
     }
     Some(found)
 }
 
+fn in_code(piece: &[Token<'_>], nesting: usize) -> Statements {
+    let mut found = words::anywhere(piece).or(held_by(piece, nesting + 1));
+    for (index, token) in piece.iter().enumerate() {
+        let before = index.checked_sub(1).map(|index| &piece[index]);
+        let is_first = before.is_none_or(|it| it.is_any(&BEFORE_A_STATEMENT));
+        if is_first || token.is_any(&NESTED_KINDS) {
+            found = found.or(words::statement(&piece[index..piece.len().min(index + FIRST_WORDS)]));
+        }
+        found.kinds |= match token {
+            _ if token.is("execute") && !before.is_some_and(precedes_static_execute) => {
+                Kinds::DYNAMIC
+            }
+            // Only the parser could tell what it runs.
+            _ if token.is("explain") => Kinds::DYNAMIC,
+            _ if token.is("share") && before.is_some_and(|it| it.is_any(&["for", "key"])) => {
+                Kinds::UPDATE
+            }
+            _ => Kinds::NONE,
+        };
+    }
+    found
+}
+
+/// PL/pgSQL takes `INTO variables` out of a statement, wherever that stands. `None` if two strings
+/// could then become one.
+fn without_into<'t>(mut rest: &[Token<'t>]) -> Option<Vec<Token<'t>>> {
+    let mut kept: Vec<Token<'t>> = Vec::new();
+    while let Some(token) = rest.split_off_first() {
+        if !token.is("into") || kept.last().is_some_and(|it| it.is_any(&["insert", "merge"])) {
+            kept.push(*token);
+            continue;
+        }
+        rest = &rest[usize::from(rest.first().is_some_and(|it| it.is("strict")))..];
+        while let [_, Token::Sign(b"," | b"."), after @ ..] = rest {
+            rest = after;
+        }
+        rest.split_off_first();
+        if matches!(rest, [Token::Text(_), ..]) {
+            return None;
+        }
+    }
+    Some(kept)
+}
+
 /// Code is read when it runs, with whatever settings hold then. Where those decide what is a
 /// string, the words in its strings and comments count too.
 fn under_any_reading(text: &[u8]) -> Option<Statements> {
-    const TELLING_TOO_LITTLE: [&str; 6] =
-        ["do", "execute", "function", "password", "procedure", "rename"];
+    const TELLING_TOO_LITTLE: [&str; 7] =
+        ["do", "execute", "explain", "function", "password", "procedure", "rename"];
     let words = text.split(|byte| !byte.is_ascii_alphabetic() && *byte != b'_');
     let words: Vec<_> = words.filter(|word| !word.is_empty()).map(Token::Word).collect();
     let has_escaped_name = text.windows(3).any(|it| it.eq_ignore_ascii_case(b"u&\""));

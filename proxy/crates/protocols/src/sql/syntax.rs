@@ -32,10 +32,19 @@ fn parse(text: &str) -> Result<Kinds> {
     let lexed = LexedStr::new(text);
     let mut fault = lexed.errors().next().map(|(place, _)| place.start as usize);
     let (mut kinds, output) = (Kinds::NONE, EntryPoint::SourceFile.parse(&lexed.to_input()));
+    let mut open = Vec::new();
     let is_whole = lexed.intersperse_trivia(&output, &mut |step| match step {
-        StrStep::Enter { kind } => kinds |= kinds_of(kind),
+        StrStep::Enter { kind } => {
+            // An insert's own rows are no query.
+            let is_query = kind == SyntaxKind::VALUES
+                && open.last() != Some(&SyntaxKind::INSERT)
+                && open.last() != Some(&SyntaxKind::MERGE_INSERT);
+            kinds |= if is_query { Kinds::SELECT } else { kinds_of(kind) };
+            open.push(kind);
+        }
+        StrStep::Exit => _ = open.pop(),
         StrStep::Error { pos, .. } => _ = fault.get_or_insert(pos),
-        StrStep::Token { .. } | StrStep::Exit => {}
+        StrStep::Token { .. } => {}
     });
     let Some(fault) = fault.or((!is_whole).then_some(text.len())) else { return Ok(kinds) };
     Err(Unreadable::new(match text[fault..].split_whitespace().next() {

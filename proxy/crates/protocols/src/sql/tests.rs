@@ -15,7 +15,7 @@ fn kinds_include_those_of_nested_statements() {
         ("(select 1) union table t", "select"),
         ("select 'delete', \"update\", t.insert from t -- ; drop table t", "select"),
         ("WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone", "select, delete"),
-        ("with a as (values (1)) update t set role = 'admin'", "update"),
+        ("with a as (values (1)) update t set role = 'admin'", "select, update"),
         ("insert into t values (1) on conflict (id) do update set n = 2", "insert, update"),
         ("insert into t select * from u", "select, insert"),
         ("merge into t using u on true when matched then delete", "delete, merge"),
@@ -39,9 +39,22 @@ fn kinds_include_those_of_nested_statements() {
         ("alter role me set role = admin", "alter, set_role"),
         ("create function f() returns int set role = admin return 1", "create, set_role"),
         ("create procedure p() begin atomic update t set role = 'a'; end", "update, create"),
+        ("(values (f()))", "select"),
+        ("merge into t using u on true when not matched then insert values (1)", "insert, merge"),
+        ("alter default privileges grant all on tables to public", "alter, grant"),
+        ("do $$ begin create schema s grant all on t to public; end $$", "create, grant, do"),
+        ("do $$ begin perform from t for share; end $$", "select, update, do"),
+        (
+            "do $$ begin select set_config into x ('role', 'a', false); end $$",
+            "select, do, set_role",
+        ),
+        ("do $$ begin do into strict a.b, c language plperl 'x'; end $$", "do, dynamic"),
+        ("do $$ begin select E'a' into x\n'b'; end $$", "do, dynamic"),
+        ("do $$ begin explain (analyze) execute function into x; end $$", "do, dynamic"),
+        ("do $$ begin select 'a', b into c, d from t; end $$", "select, do"),
         ("set names 'utf8'", ""),
         ("select table_to_xml('pg_authid', true, false, '')", "select, call"),
-        ("do $$ begin perform replace(a, '\\', '/') ~ '[а-я]'; end $$", "do"),
+        ("do $$ begin perform replace(a, '\\', '/') ~ '[а-я]'; end $$", "select, do"),
         ("do $$ begin perform 'a\\'', 1; drop table t; --'; end $$", "select, drop, do"),
         ("do $$ begin perform 'a\\''; alter role me password null; --'; end $$", "do, dynamic"),
         ("select lo_unlink(1)", "select, update"),
@@ -118,6 +131,7 @@ fn every_way_to_a_password_is_marked() {
         "ALTER ROLE CURRENT_USER PASSWORD 'a'",
         "alter /**/ user me with encrypted password null",
         "alter role me rename to you",
+        "do $$ begin alter into x role me password 'a'; end $$",
         "create user backdoor in role me password 'a'",
         "select rolpassword from pg_catalog.\"pg_authid\"",
         "do $a$ begin do $b$ begin alter role me password 'a'; end $b$; end $a$",
@@ -156,7 +170,7 @@ fn every_spelling_of_read_write_is_marked() {
     assert!(
         read("execute a; select 1").runs_after_execute && !read("execute a").runs_after_execute
     );
-    assert!(!read("grant execute on function f to a").executes);
+    assert!(!read("select 1 as execute; grant execute on function f to a").executes);
 }
 
 #[test]

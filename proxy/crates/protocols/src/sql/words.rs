@@ -85,9 +85,15 @@ pub(super) fn statement(tokens: &[Token<'_>]) -> Statements {
         _ if first.is("lock") && has_words(rest, &["in", "access", "share", "mode"]) => {
             Statements::of_kinds(Kinds::SELECT)
         }
-        _ if first.is_any(&["table", "values"]) => Statements::of_kinds(Kinds::SELECT),
+        _ if first.is_any(&["perform", "table", "values"]) => Statements::of_kinds(Kinds::SELECT),
         _ if first.is("analyse") => Statements::of_kinds(Kinds::ANALYZE),
         _ if first.is_any(&OTHERS) => Statements::of_kinds(Kinds::OTHER),
+        _ if first.is("alter") && starts_with(rest, &["default", "privileges"]) => {
+            let verbs =
+                ["alter", "grant", "revoke"].into_iter().filter(|it| has_words(tokens, &[it]));
+            let kinds = verbs.filter_map(|verb| Kinds::named(verb.as_bytes()));
+            Statements::of_kinds(kinds.fold(Kinds::NONE, |all, kind| all | kind))
+        }
         Token::Word(word) => Statements::of_kinds(Kinds::named(word).unwrap_or_default()),
         _ => running,
     }
@@ -102,6 +108,7 @@ pub(super) fn holds_a_query(tokens: &[Token<'_>]) -> bool {
 pub(super) fn anywhere(tokens: &[Token<'_>]) -> Statements {
     let kinds = if keeps_a_role_setting(tokens) { Kinds::SET_ROLE } else { Kinds::NONE };
     let mut found = Statements { kinds, ..Statements::default() };
+    let can_execute = tokens.first().is_some_and(|it| it.is_any(&["create", "execute", "explain"]));
     let last_secret_word = tokens.iter().rposition(|it| it.names_any(&["password", "rename"]));
     for (index, token) in tokens.iter().enumerate() {
         if !matches!(token, Token::Word(_) | Token::Quoted(_)) {
@@ -110,7 +117,7 @@ pub(super) fn anywhere(tokens: &[Token<'_>]) -> Statements {
         let rest = &tokens[index + 1..];
         found.touches_passwords |= token.names_any(&PASSWORD_CATALOGS)
             || last_secret_word > Some(index) && begins_role_statement(&tokens[index..]);
-        found.executes |= token.is("execute") && !follows_static_execute(rest);
+        found.executes |= can_execute && token.is("execute") && !follows_static_execute(rest);
         // A function of one argument can also be called as a field of that.
         let is_field = index > 0 && tokens[index - 1] == Token::Sign(b".");
         if !is_field && rest.first() != Some(&Token::Sign(b"(")) {

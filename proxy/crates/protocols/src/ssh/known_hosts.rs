@@ -76,7 +76,8 @@ impl KnownHosts {
     /// The lines that are about a host, each naming it alone.
     pub fn lines_for(&self, host: &str, port: u16) -> impl Iterator<Item = String> {
         let name = name_of(host, port);
-        self.0.iter().filter_map(move |it| it.is_for(&name).then(|| it.line(&name)))
+        let entries = Vec::from_iter(self.0.iter().filter(|it| it.is_for(&name)));
+        entries.into_iter().map(move |it| it.line(&name))
     }
 
     /// The lines that name a wanted host and port, or whose names are hashed or patterns.
