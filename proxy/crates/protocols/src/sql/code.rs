@@ -12,7 +12,9 @@ const BEFORE_A_STATEMENT: [&str; 4] = ["begin", "else", "loop", "then"];
 const FIRST_WORDS: usize = 64;
 /// These count wherever they stand.
 const NESTED_KINDS: [&str; 9] =
-    ["call", "create", "delete", "grant", "insert", "merge", "notify", "select", "update"];
+    ["call", "create", "delete", "grant", "insert", "merge", "notify", "revoke", "update"];
+/// What can stand between `SELECT … INTO` and the name of the new table.
+const BEFORE_A_NEW_TABLE: [&str; 6] = ["global", "local", "table", "temp", "temporary", "unlogged"];
 
 /// What the code that a statement runs or defines would do.
 pub(super) fn held_by(tokens: &[Token<'_>], nesting: usize) -> Statements {
@@ -53,15 +55,21 @@ fn body(text: Text<'_>, nesting: usize) -> Option<Statements> {
         Text::Backslashed(_) | Text::Unknown(_) => return None,
     };
     let lexed = lexer::lex(&text).ok().filter(|_| nesting < MAX_NESTING)?;
+    // Any expression of PL/pgSQL is a query, and can name a table.
+    let mut found = Statements::of_kinds(Kinds::SELECT);
     if lexed.has_doubtful_quote {
-        return under_any_reading(&text);
+        return Some(found.or(under_any_reading(&text)?));
     }
-    let mut found = Statements::default();
     for piece in pieces(&lexed.tokens) {
         found = found.or(in_code(piece, nesting));
-        let shortened = without_into(piece)?;
-        if shortened.len() < piece.len() {
-            found = found.or(in_code(&shortened, nesting));
+        let with_option = without_into(piece, true)?;
+        // `strict` is reserved today, and may become a variable's name.
+        let with_variable = without_into(piece, false)?;
+        if with_option.len() < piece.len() {
+            found = found.or(in_code(&with_option, nesting));
+        }
+        if with_variable != with_option {
+            found = found.or(in_code(&with_variable, nesting));
         }
     }
     Some(found)
@@ -69,42 +77,78 @@ fn body(text: Text<'_>, nesting: usize) -> Option<Statements> {
 
 fn in_code(piece: &[Token<'_>], nesting: usize) -> Statements {
     let mut found = words::anywhere(piece).or(held_by(piece, nesting + 1));
+    let mut is_in_create = false;
     for (index, token) in piece.iter().enumerate() {
         let before = index.checked_sub(1).map(|index| &piece[index]);
+        let from_here = &piece[index..piece.len().min(index + FIRST_WORDS)];
         let is_first = before.is_none_or(|it| it.is_any(&BEFORE_A_STATEMENT));
+        if is_first {
+            is_in_create = token.is("create");
+        }
         if is_first || token.is_any(&NESTED_KINDS) {
-            found = found.or(words::statement(&piece[index..piece.len().min(index + FIRST_WORDS)]));
+            found = found.or(words::statement(from_here));
         }
         found.kinds |= match token {
-            _ if token.is("execute") && !before.is_some_and(precedes_static_execute) => {
+            _ if token.is("execute")
+                && !before.is_some_and(|it| precedes_static_execute(it, is_in_create)) =>
+            {
                 Kinds::DYNAMIC
             }
             // Only the parser could tell what it runs.
-            _ if token.is("explain") => Kinds::DYNAMIC,
+            _ if token.is("explain") && !before.is_some_and(precedes_column) => Kinds::DYNAMIC,
             _ if token.is("share") && before.is_some_and(|it| it.is_any(&["for", "key"])) => {
                 Kinds::UPDATE
             }
+            _ if is_select_into(from_here) => Kinds::CREATE,
             _ => Kinds::NONE,
         };
     }
     found
 }
 
-/// PL/pgSQL takes `INTO variables` out of a statement, wherever that stands. `None` if two strings
-/// could then become one.
-fn without_into<'t>(mut rest: &[Token<'t>]) -> Option<Vec<Token<'t>>> {
+/// PL/pgSQL leaves an `INTO` after `insert` or `merge` to the server, even where that word is only
+/// a column's name. It then makes a table.
+fn is_select_into(tokens: &[Token<'_>]) -> bool {
+    let [verb, into, after_into @ ..] = tokens else { return false };
+    if !verb.is_any(&["insert", "merge"]) || !into.is("into") {
+        return false;
+    }
+    let mut rest = after_into;
+    while let [_, Token::Sign(b"."), after @ ..] = rest {
+        rest = after;
+    }
+    let mut after_name = rest.iter().skip(1);
+    let is_statement = if verb.is("merge") {
+        after_into.first().is_some_and(|it| it.is("only"))
+            || after_name.take(3).any(|it| it.is("using"))
+    } else {
+        let sources = ["as", "default", "overriding", "select", "table", "values", "with"];
+        after_name.next().is_some_and(|it| *it == Token::Sign(b"(") || it.is_any(&sources))
+    };
+    let has_modifier = matches!(after_into, [it, Token::Word(_) | Token::Quoted(_), ..] if it.is_any(&BEFORE_A_NEW_TABLE));
+    !is_statement || has_modifier
+}
+
+/// PL/pgSQL takes `INTO variables` out of a statement, wherever that stands. `None` if what follows
+/// `INTO` is no variable, or two strings could become one.
+fn without_into<'t>(mut rest: &[Token<'t>], has_strict_option: bool) -> Option<Vec<Token<'t>>> {
+    let is_name = |token: &Token<'_>| {
+        matches!(token, Token::Word(_) | Token::Quoted(_) | Token::Parameter(_))
+    };
     let mut kept: Vec<Token<'t>> = Vec::new();
     while let Some(token) = rest.split_off_first() {
         if !token.is("into") || kept.last().is_some_and(|it| it.is_any(&["insert", "merge"])) {
             kept.push(*token);
             continue;
         }
-        rest = &rest[usize::from(rest.first().is_some_and(|it| it.is("strict")))..];
-        while let [_, Token::Sign(b"," | b"."), after @ ..] = rest {
-            rest = after;
+        if has_strict_option && rest.first().is_some_and(|it| it.is("strict")) {
+            rest = &rest[1..];
         }
-        rest.split_off_first();
-        if matches!(rest, [Token::Text(_), ..]) {
+        while let [name, Token::Sign(b"," | b"."), after @ ..] = rest {
+            rest = is_name(name).then_some(after)?;
+        }
+        rest.split_off_first().filter(|it| is_name(it))?;
+        if matches!((kept.last(), rest), (Some(Token::Text(_)), [Token::Text(_), ..])) {
             return None;
         }
     }
@@ -124,9 +168,16 @@ fn under_any_reading(text: &[u8]) -> Option<Statements> {
 }
 
 /// Whether an `EXECUTE` after this token belongs to a trigger or a grant, and so runs no text.
-fn precedes_static_execute(token: &Token<'_>) -> bool {
+fn precedes_static_execute(token: &Token<'_>, is_in_create: bool) -> bool {
     token.is_any(&["grant", "revoke", "row", "statement"])
         || matches!(token, Token::Sign(b")" | b","))
+        || is_in_create && !token.is("as")
+}
+
+/// Whether no statement can begin after this token.
+fn precedes_column(token: &Token<'_>) -> bool {
+    token.is_any(&["and", "as", "by", "column", "or", "select", "set", "where"])
+        || matches!(token, Token::Sign(b"(" | b"," | b"."))
 }
 
 fn undoubled(text: &[u8]) -> Vec<u8> {

@@ -42,15 +42,18 @@ fn kinds_include_those_of_nested_statements() {
         ("(values (f()))", "select"),
         ("merge into t using u on true when not matched then insert values (1)", "insert, merge"),
         ("alter default privileges grant all on tables to public", "alter, grant"),
-        ("do $$ begin create schema s grant all on t to public; end $$", "create, grant, do"),
+        (
+            "do $$ begin create schema s grant all on t to public; end $$",
+            "select, create, grant, do",
+        ),
         ("do $$ begin perform from t for share; end $$", "select, update, do"),
         (
             "do $$ begin select set_config into x ('role', 'a', false); end $$",
             "select, do, set_role",
         ),
-        ("do $$ begin do into strict a.b, c language plperl 'x'; end $$", "do, dynamic"),
+        ("do $$ begin do into strict a.b, c language plperl 'x'; end $$", "select, do, dynamic"),
         ("do $$ begin select E'a' into x\n'b'; end $$", "do, dynamic"),
-        ("do $$ begin explain (analyze) execute function into x; end $$", "do, dynamic"),
+        ("do $$ begin explain (analyze) execute function into x; end $$", "select, do, dynamic"),
         ("do $$ begin select 'a', b into c, d from t; end $$", "select, do"),
         ("set names 'utf8'", ""),
         ("select table_to_xml('pg_authid', true, false, '')", "select, call"),
@@ -65,21 +68,54 @@ fn kinds_include_those_of_nested_statements() {
             "create rule r as on insert to t do instead (select 1; delete from u)",
             "select, delete, create",
         ),
-        ("do $$ begin if true then truncate t; end if; end $$", "truncate, do"),
-        ("do 'begin execute ''drop table t''; end'", "do, dynamic"),
-        ("do $$ declare function text; begin execute function using (1); end $$", "do, dynamic"),
-        ("do language plperl 'x'", "do, dynamic"),
+        ("do $$ begin if true then truncate t; end if; end $$", "select, truncate, do"),
+        ("do 'begin execute ''drop table t''; end'", "select, do, dynamic"),
+        (
+            "do $$ declare function text; begin execute function using (1); end $$",
+            "select, do, dynamic",
+        ),
+        ("do language plperl 'x'", "select, do, dynamic"),
         ("do E'\\x41'", "do, dynamic"),
         (
             "do $$ begin create trigger g after insert on t for each row execute function f(); end $$",
-            "insert, create, do",
+            "select, insert, create, do",
         ),
         (
             "create function f(language text) returns void language sql as 'drop table t'",
-            "create, drop",
+            "select, create, drop",
         ),
     ] {
         assert_eq!(read(text).kinds.to_string(), kinds, "{text}");
+    }
+}
+
+#[test]
+fn code_counts_as_what_the_server_would_run() {
+    let roles = "app, ".repeat(40);
+    let late_revoke =
+        format!("alter default privileges for role {roles}a revoke all on types from b");
+    for (code, kinds) in [
+        ("x := id from t", "select, do"),
+        ("open c for table t", "select, do"),
+        ("select id as insert into made from t", "select, insert, create, do"),
+        ("select (1) insert into temp values", "select, insert, create, do"),
+        ("select t.loop merge into s.made from t", "select, merge, create, do"),
+        ("with a as (select 1) insert into s.t select * from a", "select, insert, do"),
+        ("insert into temp (a) values (1)", "select, insert, do"),
+        ("merge into t as x using u on true when matched then do nothing", "select, merge, do"),
+        ("perform '\\'; select 1 insert into made", "select, insert, create, do"),
+        ("perform '\\'; copy t from program 'id'", "select, copy, do, other"),
+        ("perform '\\'; perform from t for share", "select, update, do"),
+        (&late_revoke, "select, alter, revoke, do"),
+        ("select 1 as into, 2", "do, dynamic"),
+        ("select into a, 'b' c", "do, dynamic"),
+        ("select into x 'abc' || b from t", "select, do"),
+        ("select into strict x, y a, explain from t", "select, do"),
+        ("for r in explain analyze table t loop end loop", "select, do, dynamic"),
+        ("create event trigger g on sql_drop execute function f()", "select, create, do"),
+        ("create table u as execute function", "select, create, do, dynamic"),
+    ] {
+        assert_eq!(read(&format!("do $$ begin {code}; end $$")).kinds.to_string(), kinds, "{code}");
     }
 }
 
@@ -132,6 +168,7 @@ fn every_way_to_a_password_is_marked() {
         "alter /**/ user me with encrypted password null",
         "alter role me rename to you",
         "do $$ begin alter into x role me password 'a'; end $$",
+        "do $$ begin alter into strict role me password 'a'; end $$",
         "create user backdoor in role me password 'a'",
         "select rolpassword from pg_catalog.\"pg_authid\"",
         "do $a$ begin do $b$ begin alter role me password 'a'; end $b$; end $a$",

@@ -140,8 +140,15 @@ pub(super) fn anywhere(tokens: &[Token<'_>]) -> Statements {
 pub(super) fn each_alone(words: &[Token<'_>]) -> Statements {
     let of_word = |word: &Token<'_>| statement(&[*word]).or(anywhere(&[*word, Token::Sign(b"(")]));
     let mut found = words.iter().map(of_word).fold(Statements::default(), Statements::or);
-    if words.iter().any(|word| word.is_any(&ROLE_SETTINGS) || word.is("authorization")) {
-        found.kinds |= Kinds::SET_ROLE;
+    for word in words {
+        found.kinds |= match word {
+            _ if word.is_any(&ROLE_SETTINGS) || word.is("authorization") => Kinds::SET_ROLE,
+            _ if word.is("copy") => Kinds::COPY,
+            _ if word.is("share") => Kinds::UPDATE,
+            // With `into`, either may be the last column of a `SELECT … INTO`.
+            _ if word.is_any(&["insert", "merge"]) => Kinds::CREATE,
+            _ => Kinds::NONE,
+        };
     }
     found
 }
