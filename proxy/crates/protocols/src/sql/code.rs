@@ -90,6 +90,7 @@ fn in_code(piece: &[Token<'_>], nesting: usize) -> Statements {
         }
         found.kinds |= match token {
             _ if token.is("execute")
+                && !from_here.get(1).is_some_and(|it| it.is("on"))
                 && !before.is_some_and(|it| precedes_static_execute(it, is_in_create)) =>
             {
                 Kinds::DYNAMIC
@@ -125,7 +126,12 @@ fn is_select_into(tokens: &[Token<'_>]) -> bool {
         let sources = ["as", "default", "overriding", "select", "table", "values", "with"];
         after_name.next().is_some_and(|it| *it == Token::Sign(b"(") || it.is_any(&sources))
     };
-    let has_modifier = matches!(after_into, [it, Token::Word(_) | Token::Quoted(_), ..] if it.is_any(&BEFORE_A_NEW_TABLE));
+    // A table can be called `temp`, and so can one be called `values`.
+    let has_modifier = match after_into {
+        [_, Token::Sign(_), ..] | [_, _, Token::Sign(b"("), ..] => false,
+        [first, second, ..] => first.is_any(&BEFORE_A_NEW_TABLE) && !second.is("select"),
+        _ => false,
+    };
     !is_statement || has_modifier
 }
 
