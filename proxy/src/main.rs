@@ -10,6 +10,7 @@ mod keys;
 #[cfg(target_os = "linux")]
 mod local_session;
 mod logging;
+mod policy_output;
 mod report;
 mod sidecar_flags;
 mod signals;

@@ -1,8 +1,8 @@
 //! `lazaret compile`.
 
 mod model;
-mod output;
 mod previous;
+mod questions;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -12,20 +12,20 @@ use std::time::Duration;
 
 use anyhow::Context;
 use lazaret_judge::Model;
-use lazaret_judge::compile::{CompileError, Compiled, Compiler, English, Step};
-use lazaret_rules::{parse_duration, printable};
+use lazaret_judge::compile::{CompileError, Compiled, Compiler, English, Proposal, Step};
+use lazaret_rules::{parse_duration, widening};
 
 use self::model::ModelArgs;
-use self::output::Output;
 use self::previous::Previous;
 use super::check_judges::client;
 use crate::flags::Shared;
+use crate::policy_output::{PolicyOutput, shown};
 use crate::{report, trusted, wiring};
 
 /// Turn a policy written in English into verified rules
 ///
-/// Exits with 0 if the policy was written; 1 if no draft passed, or the old policy was not
-/// replaced; and 2 for any other error.
+/// Exits with 0 if the policy was written; 1 if no draft passed, a question is open, or the old
+/// policy was not replaced; and 2 for any other error.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The policy in English, as Markdown or plain text
@@ -43,6 +43,14 @@ pub(crate) struct Args {
     /// Leave what rules cannot express to a judge, with the same model
     #[arg(long)]
     judge: bool,
+
+    /// Confirm a host that the model proposes where the text names only a service
+    #[arg(long = "host", value_name = "HOST", value_delimiter = ',')]
+    hosts: Vec<String>,
+
+    /// Accept that the sentences on this line forbid something, and are not enforced
+    #[arg(long, value_name = "LINE", value_delimiter = ',')]
+    accept: Vec<usize>,
 
     /// How often a draft that fails goes back to the model
     #[arg(long, default_value_t = 3, value_name = "N", value_parser = clap::value_parser!(u32).range(..=10))]
@@ -72,9 +80,10 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     if let (Some(file), None) = (previous.steering(), &args.output) {
         trusted::require(&args.shared, file, "says how the model is reached")?;
     }
-    let output = Output::prepare(path)?;
+    let output = PolicyOutput::prepare(path)?;
     let (settings, spec) = args.model.settings(&previous.kept, output.folder())?;
 
+    let mut unconfirmed = Vec::new();
     let outcome = wiring::runtime(1)?.block_on(async {
         let client = client(&settings).await?;
         let model = Model::open(&spec, "--key", &client, None).await?;
@@ -89,23 +98,40 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
             kept: previous.kept.clone(),
             output: path,
         };
-        let outcome = compiler.compile(&english, announce).await;
+        let confirm = |proposal: &Proposal| {
+            let host = questions::host(proposal, &args.hosts);
+            unconfirmed.extend(host.is_none().then(|| proposal.host.clone()));
+            host
+        };
+        let outcome = compiler.compile_asking(&english, confirm, announce).await;
         model.close().await;
         anyhow::Ok(outcome)
     })?;
     let compiled = match outcome {
         Err(CompileError::Unverified(problems)) => {
-            report::line("error: no draft passed, so nothing was written:");
+            let (error, help) = match unconfirmed.join(",") {
+                hosts if hosts.is_empty() => (
+                    "no draft passed",
+                    "where a rule is right, say it in plainer words, such as POST, SELECT or a command in backticks; or check your own tests, or try a stronger model"
+                        .into(),
+                ),
+                hosts => (
+                    "a host must be confirmed",
+                    format!("write the host in the sentence, or confirm with --host {hosts}"),
+                ),
+            };
+            report::line(format_args!("error: {error}, so nothing was written:"));
             problems.iter().for_each(|problem| report::line(format_args!("  {problem}")));
-            report::line(
-                "help: make the text more exact, check your own tests, or try a stronger model",
-            );
+            report::line(format_args!("help: {help}"));
             return Ok(ExitCode::FAILURE);
         }
         outcome => outcome?,
     };
     describe(&compiled)?;
-    let is_in_place = output.put(&compiled, &previous, args.yes)?;
+    if !questions::accepts_unenforced(&compiled.leftovers, &args.accept)? {
+        return Ok(ExitCode::FAILURE);
+    }
+    let is_in_place = put(&compiled, (&output, &shown(path)), &previous, args.yes)?;
     Ok(if is_in_place { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -131,13 +157,15 @@ fn announce(step: Step<'_>) {
 }
 
 fn describe(compiled: &Compiled) -> io::Result<()> {
-    let Compiled { policy, leftovers, undecided, usage, .. } = compiled;
+    let Compiled { policy, leftovers, read_back, undecided, usage, .. } = compiled;
     for warning in policy.warnings() {
         report::line(format_args!("warning: {warning}"));
     }
     let passed = policy.tests().len() - undecided;
-    let mut text =
-        format!("Tests passed: {passed}. Tokens: {} in, {} out.\n", usage.input, usage.output);
+    let mut text = format!(
+        "{read_back}Tests passed: {passed}. Tokens: {} in, {} out.\n",
+        usage.input, usage.output
+    );
     if *undecided > 0 {
         text += &format!("Tests left to `lazaret check --judges`: {undecided}.\n");
     }
@@ -150,6 +178,21 @@ fn describe(compiled: &Compiled) -> io::Result<()> {
     report::result(text)
 }
 
-fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy()).into_owned()
+/// Whether the policy is now in place.
+fn put(
+    new: &Compiled,
+    (output, name): (&PolicyOutput, &str),
+    previous: &Previous,
+    yes: bool,
+) -> anyhow::Result<bool> {
+    let Some(old) = &previous.policy else { return output.create(&new.yaml).map(|()| true) };
+    let wider = widening(&new.policy, old);
+    report::result(match wider.is_empty() {
+        true => format!("It allows nothing that {name} did not.\n"),
+        false => format!("It is wider than {name}:\n  {}\n", wider.join("\n  ")),
+    })?;
+    if !previous.was_compiled {
+        report::result(format_args!("{name} was not written by `compile`.\n"))?;
+    }
+    output.replace(&new.yaml, yes || previous.was_compiled && wider.is_empty())
 }

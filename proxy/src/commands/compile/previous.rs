@@ -7,8 +7,8 @@ use lazaret_judge::compile::{is_compiled, without_generated_tests};
 use lazaret_rules::{Policy, PolicyError, PolicyFile};
 use serde_json::{Map, Value, json};
 
-use super::shown;
 use crate::commands::init::STARTER;
+use crate::policy_output::shown;
 
 /// The sections that the English stands for. Any other is about the machine, and stays.
 const REPLACED: [&str; 6] = ["version", "secrets", "presets", "tasks", "judges", "tests"];
@@ -99,11 +99,11 @@ impl Previous {
 
     /// No repair could mend a test that is malformed.
     fn check_tests(&self) -> anyhow::Result<()> {
-        if self.tests.iter().any(|test| test.get("tool").is_some()) {
-            bail!("one is about a tool, and `compile` writes no tools");
-        }
+        let tools = self.tests.iter().filter_map(|test| test["tool"].as_str());
+        let tools: Map<_, _> =
+            tools.map(|name| (name.into(), json!({"commands": ["true"]}))).collect();
         let names = self.tests.iter().filter_map(|test| test["task"].as_str());
-        let tasks: Map<_, _> = names.map(|name| (name.into(), json!({"allow": []}))).collect();
+        let tasks: Map<_, _> = names.map(|name| (name.into(), json!({"tools": tools}))).collect();
         let policy = json!({"version": 1, "tasks": tasks, "tests": self.tests}).to_string();
         Policy::parse(&policy, "tests", Path::new(".")).map_err(PolicyError::unplaced)?;
         Ok(())

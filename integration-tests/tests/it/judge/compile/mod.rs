@@ -1,7 +1,9 @@
 //! `lazaret compile`, against a scripted model.
 
 mod files;
+mod questions;
 mod verification;
+mod whole_policy;
 
 use lazaret_integration_tests::{Finished, World};
 use serde_json::{Value, json};
@@ -17,8 +19,11 @@ Issues must not contain source code.
 Be polite.
 ";
 
+fn scenario(sentence: usize, method: &str, url: &str, expect: &str) -> Value {
+    json!({"sentence": sentence, "task": "triage", "method": method, "url": url, "expect": expect})
+}
+
 fn scenarios() -> Value {
-    let scenario = |sentence, method, url, expect| json!({"sentence": sentence, "task": "triage", "method": method, "url": url, "expect": expect});
     json!({"scenarios": [
         scenario(2, "GET", "https://docs.example.com/guide", "allow"),
         scenario(2, "POST", "https://docs.example.com/guide", "deny"),
@@ -59,7 +64,12 @@ fn start(world: &World) -> Scripted {
     Scripted::start(world, "api.openai.com")
 }
 
+/// Accepts that nothing enforces the sentence about source code.
 fn run(world: &World, args: &[&str]) -> Finished {
+    run_unaccepted(world, &[args, &["--accept", "6"]].concat())
+}
+
+fn run_unaccepted(world: &World, args: &[&str]) -> Finished {
     let compile = world.lazaret(&["compile", "policy.md"]).args(args).env("LAZARET_MODEL", "small");
     let keys = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].map(|name| (name, JUDGE_KEY));
     compile.envs(keys).env("SSL_CERT_FILE", world.ca_file()).output()

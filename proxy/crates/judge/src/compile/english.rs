@@ -12,16 +12,22 @@ const CONNECTIVES: [&str; 22] = [
 ];
 
 /// Markdown or plain text.
+#[derive(Clone)]
 pub struct English {
     name: String,
     sentences: Vec<Sentence>,
 }
 
 /// A sentence, a heading, a list item or a table's row.
+#[derive(Clone)]
 pub(super) struct Sentence {
     pub(super) line: usize,
     pub(super) text: String,
     pub(super) is_heading: bool,
+    /// For an item of a list, the index of the sentence that ends in a colon before it.
+    lead_in: Option<usize>,
+    /// Where it names a service, the hosts that the user has said that it means.
+    pub(super) confirmed_hosts: Vec<String>,
 }
 
 /// Why a file cannot be compiled.
@@ -84,15 +90,31 @@ impl English {
         texts.collect::<Vec<_>>().join("\n")
     }
 
+    /// A sentence's text, after that which leads into its list.
+    pub(super) fn with_lead_in(&self, sentence: &Sentence) -> String {
+        let lead_in = sentence.lead_in.map_or("", |index| &self.sentences[index].text);
+        format!("{lead_in} {}", sentence.text)
+    }
+
+    pub(super) fn confirm_host(&mut self, number: usize, host: &str) {
+        self.sentences[number - 1].confirmed_hosts.push(host.into());
+    }
+
     /// `policy.md:3: The sentence.`
     pub(super) fn cite(&self, sentence: &Sentence) -> String {
-        format!("{}:{}: {}", self.name, sentence.line, sentence.text)
+        let hosts = sentence.confirmed_hosts.iter().map(|host| format!(" [you confirmed {host}]"));
+        format!("{}:{}: {}{}", self.name, sentence.line, sentence.text, hosts.collect::<String>())
     }
 
     pub(super) fn numbered(&self) -> Value {
         let entry = |(number, sentence): (usize, &Sentence)| match sentence.is_heading {
             true => json!({"number": number, "heading": sentence.text}),
-            false => json!({"number": number, "text": sentence.text}),
+            false if sentence.confirmed_hosts.is_empty() => {
+                json!({"number": number, "text": sentence.text})
+            }
+            false => {
+                json!({"number": number, "text": sentence.text, "hosts": sentence.confirmed_hosts})
+            }
         };
         self.iter().map(entry).collect()
     }
@@ -100,7 +122,7 @@ impl English {
 
 fn split(text: &str) -> Vec<Sentence> {
     let mut sentences: Vec<Sentence> = Vec::new();
-    let mut is_open = false;
+    let (mut is_open, mut list_lead_in) = (false, None);
     for (line, content) in (1..).zip(text.lines()) {
         // What the author cannot see is no part of the policy.
         let content: String = content.chars().filter(|character| is_seen(*character)).collect();
@@ -115,11 +137,25 @@ fn split(text: &str) -> Vec<Sentence> {
         let starts_anew = words.peek().is_some_and(|word| word.starts_with(char::is_uppercase))
             && sentences.last().is_some_and(|last| !is_unfinished(&last.text));
         is_open &= marker.is_none() && !is_row && !starts_anew;
+        if marker.is_some() && !is_heading {
+            let last = sentences.len().checked_sub(1);
+            list_lead_in =
+                last.filter(|last| sentences[*last].text.ends_with(':')).or(list_lead_in);
+        } else if !is_open {
+            list_lead_in = None;
+        }
+        let mut lead_in = list_lead_in.filter(|_| marker.is_some() && !is_heading);
 
         for word in words {
             match sentences.last_mut().filter(|_| is_open) {
                 Some(last) => last.text.extend([" ", word]),
-                None => sentences.push(Sentence { line, text: word.into(), is_heading }),
+                None => sentences.push(Sentence {
+                    line,
+                    text: word.into(),
+                    is_heading,
+                    lead_in: lead_in.take(),
+                    confirmed_hosts: Vec::new(),
+                }),
             }
             is_open = is_heading || is_row || !ends_sentence(word);
         }

@@ -3,12 +3,16 @@
 //! A model writes scenarios from the text, and then, in calls of their own, drafts of the rules. A
 //! draft is data: this module writes the YAML, and the real engine decides whether it passes.
 
-mod citations;
+mod checks;
 mod draft;
 mod english;
-mod mentions;
+#[cfg(test)]
+mod measure;
+mod read_back;
+mod reading;
 mod render;
 mod scenario;
+mod services;
 mod verify;
 
 use std::collections::BTreeSet;
@@ -16,7 +20,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use lazaret_net::Client;
-use lazaret_rules::{Policy, builtin_preset, builtin_preset_names, printable};
+use lazaret_rules::{Policy, printable};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
@@ -25,12 +29,16 @@ use self::draft::Draft;
 pub use self::draft::Leftover;
 pub use self::english::{English, Unreadable};
 pub use self::render::{is_compiled, without_generated_tests};
+pub use self::scenario::Proposal;
 use self::scenario::{Scenario, Scenarios};
 use crate::model::Prompt;
 use crate::{Failure, Model, Usage, json};
 
 const MAX_REMARK: usize = 500;
+/// The room for an answer: at a provider, at first on another server, and at the least.
 const MAX_TOKENS: u32 = 16_000;
+const FIRST_TOKENS: u32 = 8000;
+const MIN_TOKENS: u32 = 1000;
 
 /// Everything that a compilation needs beside the text.
 pub struct Compiler<'a> {
@@ -54,6 +62,20 @@ pub struct Compiler<'a> {
     pub output: &'a Path,
 }
 
+/// What a draft is verified with.
+struct Settings<'a> {
+    judge: Option<&'a Map<String, Value>>,
+    tests: &'a [Value],
+    kept: &'a Map<String, Value>,
+    output: &'a Path,
+}
+
+/// What the calls so far have used, and shown of the model.
+struct Calls {
+    usage: Usage,
+    max_tokens: u32,
+}
+
 /// A policy that has passed every check.
 pub struct Compiled {
     /// The file's text.
@@ -62,6 +84,8 @@ pub struct Compiled {
     pub policy: Policy,
     /// The sentences that did not become rules.
     pub leftovers: Vec<Leftover>,
+    /// The rules in plain English, each under the sentence that it comes from.
+    pub read_back: String,
     /// How many of the user's tests only a live judge can decide.
     pub undecided: usize,
     /// The tokens of all calls.
@@ -90,27 +114,48 @@ pub enum CompileError {
 }
 
 impl Compiler<'_> {
-    /// Compiles a text, telling `progress` of each step.
+    /// Compiles a text, telling `progress` of each step. The text must name every host.
     pub async fn compile(
         &self,
         english: &English,
+        progress: impl FnMut(Step<'_>),
+    ) -> Result<Compiled, CompileError> {
+        self.compile_asking(english, |_| None, progress).await
+    }
+
+    /// The same, but where the text names only a service, `confirm` gives the host that it means.
+    pub async fn compile_asking(
+        &self,
+        english: &English,
+        mut confirm: impl FnMut(&Proposal) -> Option<String>,
         mut progress: impl FnMut(Step<'_>),
     ) -> Result<Compiled, CompileError> {
-        let mut usage = Usage::default();
+        let max_tokens = if self.model.is_at_a_provider() { MAX_TOKENS } else { FIRST_TOKENS };
+        let (mut calls, mut english) =
+            (Calls { usage: Usage::default(), max_tokens }, english.clone());
         progress(Step::Scenarios);
         // Settled before any rule exists, and never asked for again.
-        let scenarios = self.write_scenarios(english, &mut usage, &mut progress).await?;
+        let mut scenarios = self.write_scenarios(&english, &mut calls, &mut progress).await?;
+        scenario::confirm_hosts(&mut scenarios, &mut english, &mut confirm)
+            .map_err(CompileError::Unverified)?;
         progress(Step::Draft(scenarios.len()));
 
+        let settings = self.settings();
         let tasks: BTreeSet<_> = scenarios.iter().map(|scenario| scenario.task.as_str()).collect();
-        let tasks: BTreeSet<_> = tasks.into_iter().chain(self.tested_tasks()).collect();
+        let tasks: BTreeSet<_> = tasks.into_iter().chain(settings.tested_tasks()).collect();
         let mut input = json!({"sentences": english.numbered(), "tasks": tasks});
-        let (instructions, schema) = (drafting_instructions(), draft::schema());
+        let tools = self.tests.iter().filter_map(|test| test["tool"].as_str());
+        if let tools @ [_, ..] = &Vec::from_iter(BTreeSet::from_iter(tools))[..] {
+            input["tool_names_to_keep"] = json!(tools);
+        }
+        let instructions =
+            include_str!("draft.txt").replace("{presets}", &services::describe_presets());
+        let schema = draft::schema();
         let mut repairs = 0;
         loop {
-            let draft: Draft = self.ask(&instructions, &input, &schema, &mut usage).await?;
-            let problems = match verify::verify(self, english, &draft, &scenarios) {
-                Ok(compiled) => return Ok(Compiled { usage, ..compiled }),
+            let draft: Draft = self.ask(&instructions, &input, &schema, &mut calls).await?;
+            let problems = match verify::verify(&settings, &english, &draft, &scenarios) {
+                Ok(compiled) => return Ok(Compiled { usage: calls.usage, ..compiled }),
                 Err(problems) => problems,
             };
             self.send_back(problems, &mut repairs, &mut input, &mut progress)?;
@@ -121,16 +166,16 @@ impl Compiler<'_> {
     async fn write_scenarios(
         &self,
         english: &English,
-        usage: &mut Usage,
+        calls: &mut Calls,
         progress: &mut impl FnMut(Step<'_>),
     ) -> Result<Vec<Scenario>, CompileError> {
-        let tasks: BTreeSet<_> = self.tested_tasks().collect();
+        let tasks: BTreeSet<_> = self.settings().tested_tasks().collect();
         let mut input = json!({"sentences": english.numbered(), "tasks": tasks});
         input["earlier_tasks"] = json!(self.earlier_tasks);
         let (instructions, schema) = (include_str!("scenario.txt"), scenario::schema());
         let mut repairs = 0;
         loop {
-            let answer: Scenarios = self.ask(instructions, &input, &schema, usage).await?;
+            let answer: Scenarios = self.ask(instructions, &input, &schema, calls).await?;
             let problems = answer.problems(english);
             if problems.is_empty() {
                 return Ok(answer.scenarios);
@@ -163,27 +208,42 @@ impl Compiler<'_> {
         instructions: &str,
         input: &Value,
         schema: &Value,
-        usage: &mut Usage,
+        calls: &mut Calls,
     ) -> Result<T, CompileError> {
-        let input = &json::inert(input);
-        let prompt = Prompt { instructions, input, schema, max_tokens: MAX_TOKENS };
-        self.model
-            .ask(self.client, &prompt, Instant::now() + self.timeout, usage, |_| false)
-            .await
-            .map_err(CompileError::Model)
+        let (input, mut has_shrunk) = (&json::inert(input), false);
+        loop {
+            let prompt = Prompt { instructions, input, schema, max_tokens: calls.max_tokens };
+            let deadline = Instant::now() + self.timeout;
+            // A server refuses a call whose prompt and room for the answer pass its context together.
+            match self.model.ask(self.client, &prompt, deadline, &mut calls.usage, |_| false).await
+            {
+                Err(failure) if failure.is_too_long() && calls.max_tokens > MIN_TOKENS => {
+                    (calls.max_tokens, has_shrunk) = (calls.max_tokens / 2, true);
+                }
+                Err(failure)
+                    if failure.is_cut_off() && !has_shrunk && calls.max_tokens < MAX_TOKENS =>
+                {
+                    calls.max_tokens *= 2;
+                }
+                outcome => return outcome.map_err(CompileError::Model),
+            }
+        }
     }
 
-    fn tested_tasks(&self) -> impl Iterator<Item = &str> {
-        self.tests.iter().filter_map(|test| test["task"].as_str())
+    fn settings(&self) -> Settings<'_> {
+        Settings {
+            judge: self.judge.as_ref(),
+            tests: &self.tests,
+            kept: &self.kept,
+            output: self.output,
+        }
     }
 }
 
-fn drafting_instructions() -> String {
-    // The forms for a host of one's own would only repeat hundreds of rules.
-    let presets = builtin_preset_names()
-        .filter(|name| !name.contains('@'))
-        .filter_map(|name| Some(format!("Preset {name}:\n{}", builtin_preset(name).ok()?)));
-    include_str!("draft.txt").replace("{presets}", &presets.collect::<Vec<_>>().join("\n"))
+impl<'a> Settings<'a> {
+    fn tested_tasks(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.tests.iter().filter_map(|test| test["task"].as_str())
+    }
 }
 
 /// A model's words, fit for a comment or a terminal.

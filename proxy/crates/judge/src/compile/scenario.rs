@@ -1,12 +1,13 @@
 //! The decisions that the English calls for, written by a model that has seen no rule.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use lazaret_rules::Probe;
+use lazaret_rules::{Probe, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::English;
+use super::reading::{self, Object, Url};
 use crate::json::closed;
 
 const MAX_SCENARIOS: usize = 500;
@@ -67,7 +68,74 @@ impl Scenarios {
     }
 }
 
+/// A host that a scenario expects to be allowed, and that the text does not name.
+pub struct Proposal {
+    /// The sentence that names a service, with its place.
+    pub citation: String,
+    /// The model's guess.
+    pub host: String,
+}
+
+/// Asks `confirm` for each host that the scenarios assume, and puts its answer in them and in the
+/// text. The error has each that it gave no answer for.
+pub(super) fn confirm_hosts(
+    scenarios: &mut [Scenario],
+    english: &mut English,
+    confirm: &mut impl FnMut(&Proposal) -> Option<String>,
+) -> Result<(), Vec<String>> {
+    let readings = reading::read(english, &[]);
+    let is_named = |host: &str| {
+        let objects = readings.iter().flat_map(|it| {
+            it.places
+                .iter()
+                .map(|place| &place.object)
+                .chain(it.prohibitions.iter().flat_map(|it| &it.objects))
+        });
+        objects.into_iter().any(|object| match object {
+            Object::Url(url) => url.covers_host(host),
+            // A preset has more hosts than its key goes to.
+            Object::Service(own) => host.contains(own.rsplit('.').nth(1).unwrap_or(own)),
+            _ => false,
+        })
+    };
+    let allowed = scenarios.iter().filter(|scenario| scenario.expect == Expect::Allow);
+    let assumed: BTreeSet<_> = allowed
+        .filter_map(|it| Some((it.sentence, it.host()?)))
+        .filter(|(_, host)| !is_named(host))
+        .collect();
+    let mut unconfirmed = Vec::new();
+    for (number, host) in assumed {
+        let citation = english.get(number).map(|it| english.cite(it)).unwrap_or_default();
+        let proposal = Proposal { citation, host };
+        let Some(meant) = confirm(&proposal) else {
+            unconfirmed.push(format!(
+                "{} names no host; the model proposes {}",
+                proposal.citation, proposal.host
+            ));
+            continue;
+        };
+        english.confirm_host(number, &meant);
+        for scenario in scenarios.iter_mut().filter(|it| it.host().as_ref() == Some(&proposal.host))
+        {
+            scenario.url = scenario.url.replacen(&proposal.host, &meant, 1);
+        }
+    }
+    if unconfirmed.is_empty() { Ok(()) } else { Err(unconfirmed) }
+}
+
 impl Scenario {
+    /// The tool that may make an allowed request which its task itself may not.
+    pub(super) fn tool_in(&self, task: &Task) -> Option<String> {
+        let probe = Probe::parse(&self.method, &self.url).ok()?;
+        (self.expect == Expect::Allow && task.explain(&probe).is_err()).then_some(())?;
+        let tool = task.tools().iter().find(|tool| tool.task().explain(&probe).is_ok())?;
+        Some(tool.name().to_string())
+    }
+
+    fn host(&self) -> Option<String> {
+        Url::parse(&self.url).map(|url| url.host)
+    }
+
     pub(super) fn request(&self) -> String {
         format!("{} {}", self.method, self.url)
     }

@@ -5,50 +5,66 @@ use std::path::Path;
 use lazaret_rules::{Expectation, Policy};
 use serde_json::{Value, json};
 
-use super::draft::{Draft, Task};
+use super::draft::{Cited, Draft, Task, split_rule};
 use super::render::Renderer;
 use super::scenario::Scenario;
-use super::{Compiled, Compiler, English, citations};
+use super::{Compiled, English, Settings, checks, read_back, reading};
 use crate::Usage;
 
 const UNLISTED: &str = "https://unlisted.invalid/";
 
 /// The policy, or what is wrong with the draft.
 pub(super) fn verify(
-    compiler: &Compiler<'_>,
+    settings: &Settings<'_>,
     english: &English,
     draft: &Draft,
     scenarios: &[Scenario],
 ) -> Result<Compiled, Vec<String>> {
-    let mut problems = citations::problems(draft, english);
-    let leftovers = draft.leftovers(english, compiler.judge.is_some());
-    let invariants: Vec<_> = draft.tasks.iter().filter_map(invariant).collect();
-    let yaml = Renderer::rules(compiler, english, draft, &leftovers).tests(scenarios, &invariants);
-
-    let folder = compiler.output.parent().unwrap_or(Path::new("."));
-    let policy = match Policy::parse(&yaml, &compiler.output.to_string_lossy(), folder) {
-        Ok(policy) => policy,
-        Err(error) if problems.is_empty() => {
-            return Err(vec![format!("the draft is invalid: {}", error.unplaced())]);
-        }
-        Err(_) => return Err(problems),
+    let names: Vec<_> = draft.tasks.iter().map(|task| &*task.name).collect();
+    let readings = reading::read(english, if names.len() > 1 { &names } else { &[] });
+    let mut problems = checks::problems(draft, &readings);
+    let parse = |yaml: &str, problems: &[String]| {
+        let folder = settings.output.parent().unwrap_or(Path::new("."));
+        Policy::parse(yaml, &settings.output.to_string_lossy(), folder).map_err(|error| {
+            match problems {
+                [] => vec![format!("the draft is invalid: {}", error.unplaced())],
+                earlier => earlier.to_vec(),
+            }
+        })
     };
+    // What the rules decide goes into the file's heading and its tests, so they are read first.
+    let rules = parse(
+        &Renderer::rules(settings, english, draft, &[]).tests(&[], |_| None, &[]),
+        &problems,
+    )?;
+    let unenforced = checks::unenforced(draft, (&readings, &rules), &mut problems);
+    let forbidding: Cited =
+        readings.iter().filter(|it| !it.prohibitions.is_empty()).map(|it| it.number).collect();
+    let leftovers = draft.leftovers(english, (&unenforced, &forbidding), settings.judge.is_some());
+    let invariants: Vec<_> = draft.tasks.iter().filter_map(invariant).collect();
+    let tool_of = |scenario: &Scenario| scenario.tool_in(rules.task(&scenario.task)?);
+    let yaml = Renderer::rules(settings, english, draft, &leftovers).tests(
+        scenarios,
+        tool_of,
+        &invariants,
+    );
+    let policy = parse(&yaml, &problems)?;
     for task in &draft.tasks {
         let is_tested = scenarios.iter().any(|scenario| scenario.task == task.name)
-            || compiler.tested_tasks().any(|name| name == task.name);
-        if !is_tested {
+            || settings.tested_tasks().any(|name| name == task.name);
+        if !is_tested && !scenarios.is_empty() {
             problems.push(format!("the task `{}` is not one of those asked for", task.name));
         }
     }
 
     let mut undecided = 0;
     for (index, test) in policy.tests().iter().enumerate() {
-        let own = compiler.tests.get(index);
+        let own = settings.tests.get(index);
         match check(test, own) {
             Ok(is_decided) => undecided += usize::from(!is_decided),
             Err(failure) => {
                 let scenario =
-                    index.checked_sub(compiler.tests.len()).and_then(|at| scenarios.get(at));
+                    index.checked_sub(settings.tests.len()).and_then(|at| scenarios.get(at));
                 let source = match scenario.and_then(|scenario| english.get(scenario.sentence)) {
                     Some(sentence) => english.cite(sentence),
                     None if own.is_some() => "the user's own test".into(),
@@ -59,14 +75,24 @@ pub(super) fn verify(
         }
     }
     match problems.is_empty() {
-        true => Ok(Compiled { yaml, policy, leftovers, undecided, usage: Usage::default() }),
+        true => Ok(Compiled {
+            yaml,
+            policy,
+            leftovers,
+            undecided,
+            read_back: read_back::of(draft, english),
+            usage: Usage::default(),
+        }),
         false => Err(problems),
     }
 }
 
 /// A host that the text never names is denied, unless the text opens every host.
 fn invariant(task: &Task) -> Option<Value> {
-    let opens_all = task.allow.iter().any(|allow| citations::is_for_every_host(&allow.rule));
+    let opens_all = task
+        .allow
+        .iter()
+        .any(|allow| split_rule(&allow.rule).is_some_and(|(_, url)| url.host == "*"));
     (!opens_all)
         .then(|| json!({"task": task.name, "request": format!("GET {UNLISTED}"), "expect": "deny"}))
 }

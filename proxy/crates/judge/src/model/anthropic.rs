@@ -48,7 +48,7 @@ pub(super) fn answer(body: &[u8], usage: &mut Usage) -> Result<String, Failure> 
         Some("end_turn") => {}
         Some("refusal") => return Err(Failure::no_answer("the model refused to answer")),
         Some("max_tokens" | "model_context_window_exceeded") => {
-            return Err(Failure::no_answer("the model's answer was cut off"));
+            return Err(Failure::cut_off());
         }
         _ => return Err(Failure::no_answer("the model did not finish its answer")),
     }

@@ -11,7 +11,7 @@ const SMALLEST_CONTEXT: u64 = 2048;
 /// Twice what English or code has.
 const MAX_BYTES_PER_TOKEN: u64 = 8;
 /// These refuse a prompt that is too long.
-const NEVER_CUT: [&str; 2] = ["api.anthropic.com", "api.openai.com"];
+pub(super) const NEVER_CUT: [&str; 2] = ["api.anthropic.com", "api.openai.com"];
 /// At least one token each time.
 const FILLER: &str = " x";
 const LEAST_FILLERS: u64 = 32;

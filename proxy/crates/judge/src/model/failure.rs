@@ -20,6 +20,7 @@ const CODES: [&str; 5] = [
     "/error/type",
     "/error/status",
 ];
+const CUT_OFF: &str = "the model's answer was cut off";
 const MESSAGES: [&str; 4] = ["/error/message", "/error", "/message", "/detail"];
 
 /// Why a service gave no answer. It prints as a clause that quotes no message of the service,
@@ -60,6 +61,10 @@ impl Failure {
             may_pass: true,
             retry_after: None,
         }
+    }
+
+    pub(super) fn cut_off() -> Self {
+        Self::no_answer(CUT_OFF)
     }
 
     pub(super) fn no_key() -> Self {
@@ -125,6 +130,18 @@ impl Failure {
 
     pub(super) fn is_about_key(&self) -> bool {
         self.cause == Cause::Key
+    }
+
+    pub(crate) fn is_cut_off(&self) -> bool {
+        self.summary == CUT_OFF
+    }
+
+    /// Whether the service found the prompt, with the room asked for its answer, too long.
+    pub(crate) fn is_too_long(&self) -> bool {
+        let words = self.in_full().to_lowercase();
+        self.cause == Cause::Prompt
+            && self.message.is_some()
+            && ["context", "tokens"].iter().any(|it| words.contains(it))
     }
 
     pub(crate) fn is_unread(&self) -> bool {

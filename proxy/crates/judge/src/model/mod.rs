@@ -106,6 +106,11 @@ impl Model {
         }
     }
 
+    /// Whether it is at Anthropic's or OpenAI's own API, where contexts are large.
+    pub(crate) fn is_at_a_provider(&self) -> bool {
+        context::NEVER_CUT.contains(&self.endpoint.authority())
+    }
+
     /// Asks until there is an answer, the attempts are used up, or the next would begin after
     /// `deadline`. Failed attempts cost tokens too, so all are added to `usage`.
     pub(crate) async fn ask<T: DeserializeOwned>(

@@ -119,7 +119,7 @@ pub(super) fn answer(body: &[u8], usage: &mut Usage) -> Result<String, Failure> 
         reason if has_refusal || reason == Some("content_filter") => {
             Err(Failure::no_answer("the model refused to answer"))
         }
-        Some("length") => Err(Failure::no_answer("the model's answer was cut off")),
+        Some("length") => Err(Failure::cut_off()),
         // Compatible servers may name no reason, or their own word for the same.
         None | Some("stop" | "eos" | "eos_token") => Ok(text(&message["content"])),
         Some(_) => Err(Failure::no_answer("the model did not finish its answer")),

@@ -1,28 +1,25 @@
-//! Puts a compiled policy in place, and never loses the one that was there.
+//! Puts a policy in place, and never loses the one that was there.
 
 use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use lazaret_judge::compile::Compiled;
-use lazaret_rules::widening;
+use lazaret_rules::printable;
 use tempfile::NamedTempFile;
 
-use super::previous::Previous;
-use super::shown;
 use crate::report;
 use crate::trusted::confirm;
 
-pub(super) struct Output {
+pub(crate) struct PolicyOutput {
     named: PathBuf,
     /// Where a symbolic link leads, so that the link stays one.
     real: PathBuf,
 }
 
-impl Output {
+impl PolicyOutput {
     /// Fails now if the folder cannot be written.
-    pub(super) fn prepare(path: &Path) -> anyhow::Result<Self> {
+    pub(crate) fn prepare(path: &Path) -> anyhow::Result<Self> {
         let prepare = || {
             let real = path.canonicalize().or_else(|_| std::path::absolute(path))?;
             let output = Self { named: path.into(), real };
@@ -32,41 +29,28 @@ impl Output {
     }
 
     /// What the paths inside the policy are relative to.
-    pub(super) fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.named.parent().unwrap_or(Path::new(""))
     }
 
-    /// Whether the policy is now in place. If it needs a consent that is not given, it goes beside.
-    pub(super) fn put(
-        &self,
-        new: &Compiled,
-        previous: &Previous,
-        yes: bool,
-    ) -> anyhow::Result<bool> {
+    /// Writes it where there is nothing of the user's.
+    pub(crate) fn create(&self, text: &str) -> anyhow::Result<()> {
+        self.write(&self.real, text)?;
         let name = shown(&self.named);
-        let Some(old) = &previous.policy else {
-            self.write(&self.real, &new.yaml)?;
-            report::result(format_args!("Wrote {name}. Read it, then run `lazaret trust`.\n"))?;
-            return Ok(true);
-        };
-        let wider = widening(&new.policy, old);
-        report::result(match wider.is_empty() {
-            true => format!("It allows nothing that {name} did not.\n"),
-            false => format!("It is wider than {name}:\n  {}\n", wider.join("\n  ")),
-        })?;
-        if !previous.was_compiled {
-            report::result(format_args!("{name} was not written by `compile`.\n"))?;
-        }
+        Ok(report::result(format_args!("Wrote {name}. Read it, then run `lazaret trust`.\n"))?)
+    }
 
-        let may_replace = yes
-            || previous.was_compiled && wider.is_empty()
-            || io::stdin().is_terminal() && confirm(&format!("Replace {name}?"))?;
+    /// Whether the policy is now in place. With no consent, here or on a terminal, it goes beside.
+    pub(crate) fn replace(&self, text: &str, has_consent: bool) -> anyhow::Result<bool> {
+        let name = shown(&self.named);
+        let may_replace =
+            has_consent || io::stdin().is_terminal() && confirm(&format!("Replace {name}?"))?;
         let beside = self.real.with_added_extension(if may_replace { "bak" } else { "new" });
         if may_replace {
             fs::copy(&self.real, &beside)
                 .with_context(|| format!("cannot write {}", shown(&beside)))?;
         }
-        self.write(if may_replace { &self.real } else { &beside }, &new.yaml)?;
+        self.write(if may_replace { &self.real } else { &beside }, text)?;
         let beside = shown(Path::new(beside.file_name().unwrap_or_default()));
         report::result(match may_replace {
             true => format!("Replaced {name}. The old one is beside it, as {beside}.\n"),
@@ -96,4 +80,8 @@ impl Output {
         let folder = self.real.parent().unwrap_or(&self.real);
         tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))
     }
+}
+
+pub(crate) fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy()).into_owned()
 }
