@@ -81,11 +81,11 @@ pub use sections::source::{
 pub use sections::upstream::Upstream;
 pub use task::{Allowed, AllowedLogin, OpaqueTunnel, Probe, Route, Task, Tunnel};
 pub use text::{NotText, decode_text, is_quote, printable};
-pub use tool::{AdmittedCommand, Command, CommandRefusal, Tool};
+pub use tool::{AdmittedCommand, CallVariable, Command, CommandRefusal, Tool};
 pub use traffic::{Content, Destination, Host, Login, Request, Scheme, Summary, is_metadata};
-pub use units::{Money, Rate, parse_duration, parse_size};
+pub use units::{Money, Rate, Size, parse_duration, parse_size};
 pub use widening::widening;
-pub use yaml::amend;
+pub use yaml::{amend, replace_word};
 
 /// The former name of [`OpaqueTunnel`].
 #[deprecated(note = "renamed to `OpaqueTunnel`")]

@@ -69,6 +69,22 @@ impl fmt::Display for Rate {
     }
 }
 
+/// Bytes. They print in the binary unit that divides them, or else in thousands.
+#[derive(Clone, Copy, Debug)]
+pub struct Size(pub u64);
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let binary = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)].into_iter();
+        let is_whole =
+            |&(_, unit): &(&str, u64)| self.0.is_multiple_of(unit) && self.0 / unit < 5000;
+        let decimal = [("GB", 1_000_000_000), ("MB", 1_000_000), ("kB", 1000)];
+        let mut units = binary.filter(is_whole).chain(decimal);
+        let (name, unit) = units.find(|(_, unit)| self.0 >= *unit).unwrap_or(("bytes", 1));
+        write!(f, "{} {name}", (self.0 as f64 * 10.0 / unit as f64).round() / 10.0)
+    }
+}
+
 /// US dollars, in billionths. It prints as `1.25 USD`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Money(pub u64);

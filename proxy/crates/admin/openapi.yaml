@@ -271,6 +271,10 @@ paths:
                 tool: {type: string}
                 command: {type: array, minItems: 1, items: {type: string}, description: The program and its arguments. There is no shell.}
                 stdin: {type: [string, "null"]}
+                stdin_base64: {type: [string, "null"], description: "In place of `stdin`, for input that is not text"}
+                folder: {type: [string, "null"], description: "Where it starts, from the working folder. The tool's `folders` must cover it."}
+                timeout: {type: [string, number, "null"], description: "Seconds, or a duration such as 5m. The policy's limits hold too."}
+                env: {type: [object, "null"], additionalProperties: {type: string}, description: "Variables that the tool's `variables` lists"}
                 trace_id: {type: [string, "null"], description: A name or a W3C traceparent. By default the traceparent header.}
                 step: {type: [integer, "null"], minimum: 0}
       responses:
@@ -286,10 +290,68 @@ paths:
                   stdout_base64: {type: string, description: Output that is not UTF-8}
                   stderr_base64: {type: string}
                   exit: {type: integer, description: As `lazaret run` would exit}
+                  cause:
+                    type: string
+                    enum: [memory, disk, pids, time, output, monitor, cancelled, stopped, signal, refused, not_found, failed]
+                    description: Why it ended, where that was not its own choice
+                  message: {type: string, description: "The cause, the refusals and the alerts, in words for a model"}
+                  limits: {type: array, items: {type: string}, description: The caps that it reached}
+                  refused_programs: {type: array, items: {type: string}}
+                  refused_requests: {type: array, items: {type: string}}
+                  alerts: {type: array, items: {type: string}}
+                  notes: {type: array, items: {type: string}, description: What went otherwise than it would have outside}
                   error: {type: string, description: Why the command was refused or did not start}
                   review: {type: array, items: {type: string}, description: Changed files that programs outside the sandbox run or obey}
         "409": {$ref: "#/components/responses/Problem", description: The sandbox has been revoked}
         "429": {$ref: "#/components/responses/Problem", description: Too many of its commands are running}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/governed/{id}/files:
+    get:
+      operationId: readFile
+      summary: Read a file of the working folder, or list a folder
+      parameters:
+        - $ref: "#/components/parameters/SandboxId"
+        - {name: path, in: query, schema: {type: string, default: .}}
+      responses:
+        "200":
+          description: A file's content, or a folder's entries by name
+          content:
+            application/octet-stream: {}
+            application/json:
+              schema:
+                type: object
+                required: [entries]
+                properties:
+                  entries:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, type, size]
+                      properties:
+                        name: {type: string}
+                        type: {type: string, enum: [file, folder, link, other]}
+                        size: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: writeFile
+      summary: Make or replace a file in one step, with the folders above it
+      parameters:
+        - $ref: "#/components/parameters/SandboxId"
+        - {name: path, in: query, required: true, schema: {type: string}}
+        - {name: executable, in: query, schema: {type: boolean}, description: By default a file that is replaced keeps its mode.}
+      requestBody: {content: {application/octet-stream: {}}}
+      responses:
+        "200": {description: It is in place, content: {application/json: {schema: {$ref: "#/components/schemas/ChangedFile"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeFile
+      summary: Remove a file, or an empty folder
+      parameters:
+        - $ref: "#/components/parameters/SandboxId"
+        - {name: path, in: query, required: true, schema: {type: string}}
+      responses:
+        "200": {description: It is gone, content: {application/json: {schema: {$ref: "#/components/schemas/ChangedFile"}}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/questions:
@@ -491,6 +553,14 @@ components:
         valkey_up: {type: [boolean, "null"]}
         actor: {type: string, description: What the audit trail calls the caller}
         may: {type: array, description: What the caller may do for some task, items: {type: string, enum: [read, create, revoke, approve, reload, exec]}}
+
+    ChangedFile:
+      type: object
+      required: [path, review, notes]
+      properties:
+        path: {type: string}
+        review: {type: array, items: {type: string}, description: Changed files that programs outside the sandbox run or obey}
+        notes: {type: array, items: {type: string}}
 
     Governed:
       type: object

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::ensure;
@@ -71,19 +72,45 @@ fn describe_task(page: &mut Page, task: &Task) {
     page.rows("limit", task.shared_limits().iter());
     page.rows("llm", task.llm());
     page.rows("push", task.push());
-    page.rows("sets", task.env().iter().map(|(name, value)| format!("{name}={value}")));
-    page.rows("reads", task.files().read.iter().map(|path| path.display()));
-    page.rows("writes", task.files().write.iter().map(|path| path.display()));
+    describe_view(page, task, None);
     page.rows("service", task.services().iter().map(|s| format!("{} at {}", s.name, s.address)));
     let published = task.publish().iter();
     page.rows("shows", published.map(|p| format!("port {} as {}", p.sandbox_port, p.host_port)));
-    page.rows("shows", task.redacts_dotenv().then_some("the harmless values of dotenv files"));
     page.rows("admits", task.nested().then_some("nested user namespaces"));
     for tool in task.tools() {
         page.heading(format_args!("tool {}", tool.task().name()));
         page.rows("runs", tool.commands());
         page.rows("starts", tool.spawns());
+        page.rows(
+            "runs",
+            tool.task().observes().then_some("any command and program (mode: observe)"),
+        );
+        page.rows("runs in", tool.folders().iter().map(|path| path.display()));
+        page.rows("takes", tool.variables());
         describe_access(page, tool.task());
+        describe_view(page, tool.task(), Some(task));
+    }
+}
+
+/// Its variables and files, but for those that it has from `outer`.
+fn describe_view(page: &mut Page, task: &Task, outer: Option<&Task>) {
+    let rows = |task: &Task| {
+        let shown = |paths: &[PathBuf]| paths.iter().map(|it| it.display().to_string()).collect();
+        let dotenv = task.redacts_dotenv().then(|| "the harmless values of dotenv files".into());
+        [
+            ("sets", task.env().iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            ("reads", shown(&task.files().read)),
+            ("writes", shown(&task.files().write)),
+            ("shows", Vec::from_iter(dotenv)),
+        ]
+    };
+    let inherited: HashSet<_> = outer
+        .into_iter()
+        .flat_map(rows)
+        .flat_map(|(label, all)| all.into_iter().map(move |it| (label, it)))
+        .collect();
+    for (label, values) in rows(task) {
+        page.rows(label, values.into_iter().filter(|it| !inherited.contains(&(label, it.clone()))));
     }
 }
 

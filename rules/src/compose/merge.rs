@@ -105,6 +105,24 @@ fn tighter_limits(earlier: &Node, later: &Node) -> Result<Node> {
     })
 }
 
+/// Keeps a tool of one part from loosening the `mode` or a signal that another part's task sets.
+pub(super) fn tool_under(mut tool: Node, task: &Node) -> Result<Node> {
+    let mode = |node: &Node, word| {
+        node.get("mode").filter(|it| it.name().eq_ignore_ascii_case(word)).cloned()
+    };
+    if let Some((own, other)) = mode(&tool, "observe").zip(mode(task, "enforce")) {
+        return Err(own
+            .error(format!("a tool observes, and {} says `mode: enforce`", other.origin()))
+            .help("remove one of the two"));
+    }
+    if let Some((own, monitor)) = tool.get_mut("monitor").zip(task.get("monitor")) {
+        let mut monitor = monitor.clone();
+        monitor.remove(Signal::UploadVolume.as_str());
+        *own = graver_actions(&monitor, own)?;
+    }
+    Ok(tool)
+}
+
 /// For each signal the graver action wins, and of two equal ones the lower threshold.
 fn graver_actions(earlier: &Node, later: &Node) -> Result<Node> {
     let (old, new) = (monitor::read(earlier)?, monitor::read(later)?);

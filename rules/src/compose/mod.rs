@@ -168,6 +168,10 @@ impl Composition {
                 if part.file.is_none() {
                     GUARDS.into_iter().filter(is_replaced).for_each(|key| drop(own.remove(key)));
                 }
+                let others = self.parts.iter().filter(|other| !std::ptr::eq(*other, part));
+                for other in others.flat_map(|it| &it.tasks) {
+                    change_tools(&mut own, |tool| merge::tool_under(tool, other))?;
+                }
                 task = merge::tasks(&task, &own)?;
             }
         }
@@ -197,5 +201,14 @@ fn with_paths_from(base: &Path, mut task: Node) -> Result<Node> {
                 Node::list(list.origin(), list.items()?.iter().map(whole).collect::<Result<_>>()?);
         }
     }
+    change_tools(&mut task, |tool| with_paths_from(base, tool))?;
     Ok(task)
+}
+
+fn change_tools(task: &mut Node, change: impl Fn(Node) -> Result<Node>) -> Result<()> {
+    let Some(tools) = task.get_mut("tools") else { return Ok(()) };
+    let changed =
+        tools.entries()?.iter().map(|(key, tool)| Ok((key.clone(), change(tool.clone())?)));
+    *tools = Node::map(tools.origin(), changed.collect::<Result<_>>()?);
+    Ok(())
 }

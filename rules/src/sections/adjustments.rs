@@ -8,7 +8,6 @@ use crate::error::{PolicyError, Result};
 use crate::yaml::Node;
 use crate::{KeyValues, Money, Origin, Policy, Source};
 
-const ENV: &str = "--env";
 const KEY_ENDINGS: [&str; 5] = ["_TOKEN", "_KEY", "APIKEY", "SECRET", "PASSWORD"];
 /// A shorter value could be part of another by chance.
 const MIN_KEY_BYTES: usize = 8;
@@ -43,7 +42,7 @@ impl Adjustments {
         parsed.limits.spend = limits::tighter(parsed.limits.spend, spend);
         for text in &self.env {
             let (name, value) = split(text)?;
-            let origin = Origin::flag(ENV);
+            let origin = Origin::flag(env::FLAG);
             let Some(value) = value else {
                 reader.warn(&origin, format!("{name} is not set, so the flag passes nothing"));
                 continue;
@@ -56,7 +55,7 @@ impl Adjustments {
                 reader.warn(&origin, message);
             }
             parsed.env.retain(|variable| variable.name != name);
-            let entry = (Node::from_flag(ENV, name), Node::from_flag(ENV, &value));
+            let entry = (Node::from_flag(env::FLAG, name), Node::from_flag(env::FLAG, &value));
             parsed.env.extend(env::read(&[entry])?);
         }
         Ok(())
@@ -83,7 +82,7 @@ impl Adjustments {
                 continue;
             };
             return Err(PolicyError::new(message)
-                .at(&Origin::flag(ENV))
+                .at(&Origin::flag(env::FLAG))
                 .help("drop the flag: a task that uses the secret gets a placeholder for it"));
         }
         Ok(())
@@ -93,10 +92,10 @@ impl Adjustments {
 /// The name, and the value unless it is the caller's and unset. No error quotes the text, since
 /// `--env $TOKEN` is an easy slip.
 fn split(text: &str) -> Result<(&str, Option<String>)> {
-    let error = |message: String| PolicyError::new(message).at(&Origin::flag(ENV));
+    let error = |message: String| PolicyError::new(message).at(&Origin::flag(env::FLAG));
     let (name, written) = text.split_once('=').map_or((text, None), |(a, b)| (a, Some(b)));
     if !env::is_variable_name(name) {
-        return Err(error(format!("{ENV} takes NAME or NAME=VALUE"))
+        return Err(error("--env takes NAME or NAME=VALUE".into())
             .help("a name has letters, digits and `_`, and does not start with a digit"));
     }
     match written.map_or_else(|| std::env::var(name), |value| Ok(value.into())) {

@@ -1,10 +1,14 @@
-//! A task's or a preset's `env`.
+//! A task's, a tool's or a preset's `env`.
+
+use std::collections::HashSet;
 
 use crate::Origin;
 use crate::error::{PolicyError, Result};
 use crate::yaml::{Node, Shape};
 
 pub(super) const SHAPE: Shape = Shape::Named(&Shape::Scalar);
+
+pub(super) const FLAG: &str = "--env";
 
 #[derive(Clone, Debug)]
 pub(super) struct Variable {
@@ -22,6 +26,14 @@ pub(super) fn read(entries: &[(Node, Node)]) -> Result<Vec<Variable>> {
         Ok(Variable { name: key.parse(variable_name)?, value, origin: key.origin().clone() })
     });
     variables.collect()
+}
+
+/// A tool's variables over its task's. A flag wins over both.
+pub(super) fn overlaid(tasks: &[Variable], mut own: Vec<Variable>) -> Vec<Variable> {
+    let flags: Vec<_> = tasks.iter().filter(|it| it.origin.document() == FLAG).collect();
+    own.retain(|variable| flags.iter().all(|flag| flag.name != variable.name));
+    let names: HashSet<_> = own.iter().map(|variable| variable.name.clone()).collect();
+    tasks.iter().filter(|it| !names.contains(&it.name)).cloned().chain(own).collect()
 }
 
 /// Checks that a shell could export this name.

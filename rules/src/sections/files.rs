@@ -1,6 +1,6 @@
-//! A task's `files`.
+//! A task's or a tool's `files`.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::Reader;
 use crate::Origin;
@@ -41,10 +41,47 @@ pub(crate) fn read(node: &Node) -> Result<Files> {
     Ok(Files { write: paths("write")?, read: paths("read")?, hide: paths("hide")? })
 }
 
-/// Whether `dotenv` is `redact`.
-pub(super) fn read_dotenv(node: &Node) -> Result<bool> {
+/// Whether `dotenv` is `redact`, if it is given.
+pub(super) fn read_dotenv(node: &Node) -> Result<Option<bool>> {
     let choice = |node: &Node| node.choice(&[("hide", false), ("redact", true)]);
-    Ok(node.fields(&FILES)?.read("dotenv", choice)?.unwrap_or(false))
+    node.fields(&FILES)?.read("dotenv", choice)
+}
+
+impl Files {
+    /// A tool's view: its own entries take the place of its task's in the same folders.
+    pub(super) fn over(self, task: &Self) -> Result<Self> {
+        let is_shared =
+            |path: &PathBuf| task.write.iter().chain(&task.read).any(|it| is_same(it, path));
+        let mut own = self.write.iter().chain(&self.read).filter(|path| !is_shared(path));
+        if let Some(path) = own.find(|path| is_in_any(path, &task.hide)) {
+            let message = format!("the tool shares {}, which its task hides", path.display());
+            return Err(PolicyError::new(message).help("hide it in the other tools instead"));
+        }
+        let mut all = task.clone();
+        all.write.retain(|path| !is_in_any(path, &self.read) && !is_in_any(path, &self.hide));
+        all.read.retain(|path| {
+            !self.write.iter().any(|own| is_same(own, path)) && !is_in_any(path, &self.hide)
+        });
+        all.write.extend(self.write);
+        all.read.extend(self.read);
+        all.hide.extend(self.hide);
+        Ok(all)
+    }
+}
+
+fn is_same(one: &Path, other: &Path) -> bool {
+    plain(one) == plain(other)
+}
+
+fn is_in_any(path: &Path, folders: &[PathBuf]) -> bool {
+    let path = plain(path);
+    let is_below = |rest: &Path| rest.is_relative() && !rest.starts_with("..");
+    folders.iter().any(|folder| path.strip_prefix(plain(folder)).is_ok_and(is_below))
+}
+
+/// Without `.`, so that the working folder is the empty path.
+fn plain(path: &Path) -> PathBuf {
+    path.components().filter(|part| *part != Component::CurDir).collect()
 }
 
 /// What one part of a composed policy hides. Only that part can share something below it.

@@ -1,4 +1,4 @@
-//! A task's `monitor`.
+//! A task's or a tool's `monitor`.
 
 use std::fmt;
 use std::time::Duration;
@@ -98,7 +98,7 @@ signals! {
     DnsSmuggling = "dns_smuggling", EVENTS, 3, 60;
     /// Much is uploaded.
     UploadVolume = "upload_volume", BYTES, 256 << 20, 60;
-    /// Commands keep failing.
+    /// Keys keep being refused, or commands keep failing.
     RepeatedFailures = "repeated_failures", EVENTS, 10, 60;
     /// A program outside the tool's scope is started.
     OutOfScope = "out_of_scope", EVENTS, 1, 60;
@@ -131,18 +131,26 @@ pub struct Threshold {
 
 /// A threshold for every signal.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MonitorSpec([Threshold; Signal::ALL.len()]);
+pub struct MonitorSpec {
+    thresholds: [Threshold; Signal::ALL.len()],
+    counts_failed_commands: bool,
+}
 
 impl MonitorSpec {
     /// The task's threshold, or the default one.
     pub fn get(&self, signal: Signal) -> Threshold {
-        self.0[signal as usize]
+        self.thresholds[signal as usize]
+    }
+
+    /// Whether the policy names `repeated_failures`. Tests fail all day, so by default they do not count.
+    pub fn counts_failed_commands(&self) -> bool {
+        self.counts_failed_commands
     }
 }
 
 impl Default for MonitorSpec {
     fn default() -> Self {
-        Self(DEFAULTS)
+        Self { thresholds: DEFAULTS, counts_failed_commands: false }
     }
 }
 
@@ -179,9 +187,23 @@ impl Serialize for Signal {
 }
 
 pub(crate) fn read(node: &Node) -> Result<MonitorSpec> {
+    read_over(node, MonitorSpec::default())
+}
+
+/// A tool's. What it leaves out is as in its task's.
+pub(super) fn read_tools(node: &Node, task: &MonitorSpec) -> Result<MonitorSpec> {
+    match node.get(Signal::UploadVolume.as_str()) {
+        Some(volume) => Err(volume
+            .error("`upload_volume` is counted for the whole sandbox")
+            .help("set it in the task, or give the tool `limits.upload`")),
+        None => read_over(node, task.clone()),
+    }
+}
+
+fn read_over(node: &Node, mut spec: MonitorSpec) -> Result<MonitorSpec> {
     let fields = node.fields(&MONITOR)?;
-    let mut spec = MonitorSpec::default();
-    for (signal, threshold) in Signal::ALL.iter().zip(&mut spec.0) {
+    spec.counts_failed_commands |= fields.get(Signal::RepeatedFailures.as_str()).is_some();
+    for (signal, threshold) in Signal::ALL.iter().zip(&mut spec.thresholds) {
         if let Some(node) = fields.get(signal.as_str()) {
             node.fields(signal.keys())?;
             node.entries()?.iter().try_for_each(|(key, value)| set(threshold, key, value))?;

@@ -22,6 +22,8 @@ use crate::{
 
 pub(super) const SHAPE: Shape = Shape::Named(&Shape::Section(&TASK));
 
+pub(super) const MODE: Shape = Shape::OneOf(&["enforce", "observe"]);
+
 const TASK: Section = Section {
     keys: &[
         Key::optional(
@@ -61,7 +63,7 @@ const TASK: Section = Section {
         Key::optional("ask_timeout", Shape::Text, "How long `ask` holds a request. Default: 2m."),
         Key::optional(
             "mode",
-            Shape::OneOf(&["enforce", "observe"]),
+            MODE,
             "With observe, unlisted public names pass and are marked. Default: enforce.",
         ),
     ],
@@ -133,21 +135,22 @@ impl ParsedTask {
         reader: &mut Reader,
     ) -> Result<Self> {
         let fields = &node.fields(&TASK)?;
+        let monitor = fields.read("monitor", monitor::read)?.unwrap_or_default();
         let mut parsed = Self {
             access: WrittenGrants::read(fields, catalog, reader)?,
             nested: fields.is_on("nested")?,
             env: env::read(fields.entries("env")?)?,
             files: fields.read("files", files::read)?.unwrap_or_default(),
-            redacts_dotenv: fields.read("files", files::read_dotenv)?.unwrap_or(false),
+            redacts_dotenv: fields.read("files", files::read_dotenv)?.flatten().unwrap_or(false),
             background: fields.each("background", |node| rules::read(node, Role::Deny, reader))?,
             limits: fields.read("limits", limits::read)?.unwrap_or_default(),
             shared_limits: shared_limits::read(fields.items("shared_limits")?, params)?,
             actions: actions::read(fields, reader)?,
-            tools: tools::read(fields.entries("tools")?, catalog, reader)?,
+            tools: tools::read(fields.entries("tools")?, &monitor, catalog, reader)?,
             tools_only: fields.is_on("tools_only")?,
-            observer: fields.read("mode", |node| read_mode(node, reader))?.flatten(),
+            observer: fields.read("mode", |node| read_mode(node, "public name", reader))?.flatten(),
             ask_timeout: fields.parse("ask_timeout", parse_duration)?,
-            monitor: fields.read("monitor", monitor::read)?.unwrap_or_default(),
+            monitor,
             ..Self::default()
         };
         if let Some(node) = fields.get("tools_only").filter(|_| parsed.tools_only)
@@ -196,12 +199,17 @@ impl ParsedTask {
 }
 
 /// The rule that admits unlisted names, if the mode asks for one.
-fn read_mode(node: &Node, reader: &mut Reader) -> Result<Option<Arc<Rule>>> {
+pub(super) fn read_mode(
+    node: &Node,
+    passing: &str,
+    reader: &mut Reader,
+) -> Result<Option<Arc<Rule>>> {
     if !node.choice(&[("enforce", false), ("observe", true)])? {
         return Ok(None);
     }
-    let message = "`mode: observe` lets every unlisted public name through, so data can be sent \
-                   anywhere";
+    let message = format!(
+        "`mode: observe` lets every unlisted {passing} through, so data can be sent anywhere"
+    );
     reader.warn(node.origin(), message);
     Ok(Some(Arc::new(Rule::observing(node.origin()))))
 }

@@ -7,8 +7,8 @@ use std::path::{Component, Path, PathBuf};
 
 use regex::Regex;
 
-use super::ListSchema;
 use super::command::the_argument;
+use super::{ListSchema, Place};
 
 /// Each argument must pass one of the first three, and the whole list the schema.
 #[derive(Debug)]
@@ -26,11 +26,11 @@ impl ArgumentChecks {
     }
 
     /// The error names what is not allowed.
-    pub(super) fn check(&self, words: &[OsString], working_folder: &Path) -> Result<(), String> {
-        let folders = self.folders(working_folder);
+    pub(super) fn check(&self, words: &[OsString], place: Place<'_>) -> Result<(), String> {
+        let folders = real_folders(&self.under, place.working_folder);
         let passes = |word: &OsString| {
             word.to_str().is_some_and(|word| self.admits_word(word))
-                || !folders.is_empty() && is_under(word, working_folder, &folders)
+                || !folders.is_empty() && is_under(word, place.start, &folders)
         };
         if let Some(bad) = words.iter().find(|word| self.looks_at_each() && !passes(word)) {
             return Err(the_argument(bad));
@@ -63,16 +63,16 @@ impl ArgumentChecks {
     fn written_pattern(&self) -> Option<&str> {
         self.pattern.as_ref().map(|(text, _)| text.as_str())
     }
+}
 
-    /// A sandbox can replace a folder in its working folder by a link, which must not lead out.
-    fn folders(&self, working_folder: &Path) -> Vec<PathBuf> {
-        let resolved = self.under.iter().filter_map(|folder| {
-            let real = resolve(&working_folder.join(folder))?;
-            let is_inner = folder.is_relative() && !folder.starts_with("..");
-            (!is_inner || real.starts_with(resolve(working_folder)?)).then_some(real)
-        });
-        resolved.collect()
-    }
+/// A sandbox can replace a folder in its working folder by a link, which must not lead out.
+pub(super) fn real_folders(folders: &[PathBuf], working_folder: &Path) -> Vec<PathBuf> {
+    let resolved = folders.iter().filter_map(|folder| {
+        let real = resolve(&working_folder.join(folder))?;
+        let is_inner = folder.is_relative() && !folder.starts_with("..");
+        (!is_inner || real.starts_with(resolve(working_folder)?)).then_some(real)
+    });
+    resolved.collect()
 }
 
 impl fmt::Display for ArgumentChecks {
@@ -89,12 +89,12 @@ impl fmt::Display for ArgumentChecks {
     }
 }
 
-fn is_under(word: &OsStr, working_folder: &Path, folders: &[PathBuf]) -> bool {
+fn is_under(word: &OsStr, start: &Path, folders: &[PathBuf]) -> bool {
     // Each of these is also a relative path, but no program would take it for one.
     let text = word.to_string_lossy();
     let is_path = !(text.is_empty() || text.starts_with(['-', '@', '~']) || text.contains("://"));
     is_path
-        && resolve(&working_folder.join(word))
+        && resolve(&start.join(word))
             .is_some_and(|real| folders.iter().any(|folder| real.starts_with(folder)))
 }
 

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::path::Path;
+use std::path::{Component, Path};
 
-use super::ArgumentChecks;
+use super::{ArgumentChecks, Place};
 use crate::{Origin, printable};
 
 const MAX_SHOWN_CHARS: usize = 120;
@@ -39,13 +39,13 @@ impl Command {
         &self.words[0]
     }
 
-    pub(super) fn check(&self, argv: &[OsString], working_folder: &Path) -> Result<(), Miss> {
+    pub(super) fn check(&self, argv: &[OsString], place: Place<'_>) -> Result<(), Miss> {
         let miss = |agreed, unlike, what| Miss { closeness: (agreed, Reverse(unlike)), what };
         for (index, wanted) in self.words.iter().enumerate() {
             let Some(given) = argv.get(index) else {
                 return Err(miss(index, 0, "the command without more arguments".into()));
             };
-            if given != wanted.as_str() && (index > 0 || !is_path_to(given, wanted)) {
+            if given != wanted.as_str() && (index > 0 || !is_path_to(given, wanted, place)) {
                 let kind = if index == 0 { "program" } else { "argument" };
                 let given = excerpt(given);
                 let unlike = strsim::osa_distance(&given, &excerpt(wanted.as_ref())) + 1;
@@ -56,7 +56,7 @@ impl Command {
         match (&self.rest, further.first()) {
             (Rest::Anything, _) | (Rest::Nothing, None) => Ok(()),
             (Rest::Nothing, Some(extra)) => Err(the_argument(extra)),
-            (Rest::Checked(checks), _) => checks.check(further, working_folder),
+            (Rest::Checked(checks), _) => checks.check(further, place),
         }
         .map_err(|what| miss(self.words.len(), 0, what))
     }
@@ -101,12 +101,22 @@ pub(super) fn the_argument(word: &OsStr) -> String {
     format!("the argument `{}`", excerpt(word))
 }
 
-fn is_path_to(given: &OsStr, program: &str) -> bool {
-    let given = Path::new(given);
-    given.is_absolute() && given.file_name() == Path::new(program).file_name()
+fn is_path_to(given: &OsStr, program: &str, place: Place<'_>) -> bool {
+    let are_paths = given.as_encoded_bytes().contains(&b'/') && program.contains('/');
+    let (given, program) = (Path::new(given), Path::new(program));
+    let is_spelled_alike = || {
+        let is_step = |part: &Component<'_>| *part != Component::CurDir;
+        given.components().filter(is_step).eq(program.components().filter(is_step))
+    };
+    let is_same_file = || {
+        let real = [place.start.join(given), place.working_folder.join(program)];
+        matches!(real.map(|path| path.canonicalize()), [Ok(one), Ok(other)] if one == other)
+    };
+    given.file_name() == program.file_name()
+        && (given.is_absolute() || are_paths && (is_spelled_alike() || is_same_file()))
 }
 
-fn excerpt(word: &OsStr) -> String {
+pub(super) fn excerpt(word: &OsStr) -> String {
     let text = word.to_string_lossy();
     match text.char_indices().nth(MAX_SHOWN_CHARS) {
         Some((end, _)) => format!("{}…", printable(&text[..end])),

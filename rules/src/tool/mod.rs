@@ -1,15 +1,17 @@
 //! A tool: the commands that it may run, and the policy that they run under.
 
 mod arguments;
+mod call;
 mod command;
 mod patterns;
 mod schema;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use arguments::ArgumentChecks;
+pub use call::CallVariable;
 pub use command::Command;
 pub(crate) use command::{Rest, quoted};
 pub(crate) use patterns::Patterns;
@@ -27,14 +29,26 @@ pub struct Tool {
     pub(crate) description: Option<String>,
     pub(crate) commands: Vec<Command>,
     pub(crate) spawns: Vec<String>,
+    pub(crate) folders: Vec<PathBuf>,
+    pub(crate) variables: Vec<CallVariable>,
     pub(crate) task: Arc<Task>,
 }
 
-/// Proof that a tool lists a command.
+/// What a command's paths are relative to.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    /// For those of the policy.
+    working_folder: &'a Path,
+    /// For those of the caller.
+    start: &'a Path,
+}
+
+/// Proof that a tool lists a command, or observes.
 #[derive(Clone, Debug)]
 pub struct AdmittedCommand {
     origin: Origin,
     program: String,
+    is_observed: bool,
 }
 
 /// A command that a tool does not list. It prints as a clause.
@@ -56,7 +70,7 @@ impl Tool {
         self.description.as_deref()
     }
 
-    /// What the tool may run. There is at least one.
+    /// What the tool may run. There is at least one, unless it observes.
     pub fn commands(&self) -> &[Command] {
         &self.commands
     }
@@ -81,6 +95,16 @@ impl Tool {
         argv: &[OsString],
         working_folder: &Path,
     ) -> Result<AdmittedCommand, CommandRefusal> {
+        self.admit_from(argv, working_folder, working_folder)
+    }
+
+    /// As [`Self::admit`], for a command that starts in the folder `start`.
+    pub fn admit_from(
+        &self,
+        argv: &[OsString],
+        working_folder: &Path,
+        start: &Path,
+    ) -> Result<AdmittedCommand, CommandRefusal> {
         let refuse = |why: &str, nearest: Option<&Command>| CommandRefusal {
             detail: format!("tool {} does not allow {why}", self.name),
             nearest: nearest.map(ToString::to_string),
@@ -91,13 +115,22 @@ impl Tool {
         }
         let mut misses = Vec::new();
         for command in &self.commands {
-            match command.check(argv, working_folder) {
+            match command.check(argv, Place { working_folder, start }) {
                 Ok(()) => {
                     let (origin, program) = (command.origin.clone(), command.program().into());
-                    return Ok(AdmittedCommand { origin, program });
+                    return Ok(AdmittedCommand { origin, program, is_observed: false });
                 }
                 Err(miss) => misses.push((miss, command)),
             }
+        }
+        if let Some((observer, program)) = self.task.observer.as_ref().zip(argv.first()) {
+            let program =
+                match start != working_folder && program.as_encoded_bytes().contains(&b'/') {
+                    true => start.join(program).to_string_lossy().into(),
+                    false => program.to_string_lossy().into(),
+                };
+            let origin = observer.origin().clone();
+            return Ok(AdmittedCommand { origin, program, is_observed: true });
         }
         // Of equals, `max_by_key` takes the last.
         Err(match misses.into_iter().rev().max_by_key(|(miss, _)| miss.closeness) {
@@ -116,6 +149,11 @@ impl AdmittedCommand {
     /// The program, as the policy wrote it.
     pub fn program(&self) -> &str {
         &self.program
+    }
+
+    /// Whether only `mode: observe` admits it. The program is then as the caller wrote it.
+    pub fn is_observed(&self) -> bool {
+        self.is_observed
     }
 }
 

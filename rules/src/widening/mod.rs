@@ -12,7 +12,7 @@ mod shared;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 
-use crate::{Policy, Task, printable, with_param_names};
+use crate::{Command, Policy, Task, printable, with_param_names};
 
 /// One sentence for each way in which `new` is wider. It is empty only if `new` is nowhere wider.
 pub fn widening(new: &Policy, old: &Policy) -> Vec<String> {
@@ -64,15 +64,33 @@ fn compare_tools(new: &Task, old: &Task, findings: &mut Findings) {
         let empty = tool.task().emptied();
         let grants = before.map_or_else(|| findings.newcomer(&empty), |before| before.task());
         let commands = before.map(|before| before.commands()).unwrap_or_default();
-        for command in tool.commands().iter().filter(|new| !commands.iter().any(|c| c.covers(new)))
-        {
+        // So that going from `mode: observe` to what was learned under it is not called wider.
+        let is_new = |new: &&Command| !grants.observes() && !commands.iter().any(|c| c.covers(new));
+        for command in tool.commands().iter().filter(is_new) {
             findings.add(format_args!("may now run `{command}`"));
         }
         let spawns = before.map(|before| before.spawns()).unwrap_or_default();
-        for program in added(tool.spawns(), spawns) {
+        for program in added(tool.spawns(), spawns).filter(|_| !grants.observes()) {
             findings.add(format_args!("may now start `{program}`"));
         }
+        if tool.task().observes() && !grants.observes() {
+            findings.add("may now run any command, and start any program");
+        }
+        let folders = before.map(|before| before.folders()).unwrap_or_default();
+        for folder in added(tool.folders(), folders) {
+            findings.add(format_args!("may now be called in {}", folder.display()));
+        }
+        let variables = before.map(|before| before.variables()).unwrap_or_default();
+        for name in tool.variables().iter().filter(|new| !variables.iter().any(|v| v.covers(new))) {
+            findings.add(format_args!("may now be called with {name}"));
+        }
         compare_grants(tool.task(), grants, findings);
+        let mut own = Findings { subject: findings.subject.clone(), ..Findings::default() };
+        sandbox::compare_tools(tool.task(), before.map_or(old, |it| it.task()), &mut own);
+        // What follows from its task has been said there.
+        let mut inherited = Findings { subject: findings.subject.clone(), ..Findings::default() };
+        sandbox::compare_tools(new, old, &mut inherited);
+        findings.sentences.extend(added(&own.sentences, &inherited.sentences).cloned());
         sandbox::compare_limits(tool.task().limits(), grants.limits(), findings);
     }
 }

@@ -1,7 +1,7 @@
 //! What a task's sandbox may do on its host.
 
 use super::{Findings, added};
-use crate::{Action, Limits, Signal, Task, Threshold};
+use crate::{Action, Limits, MonitorSpec, Signal, Task, Threshold};
 
 pub(super) fn compare(new: &Task, old: &Task, findings: &mut Findings) {
     compare_files(new, old, findings);
@@ -11,9 +11,6 @@ pub(super) fn compare(new: &Task, old: &Task, findings: &mut Findings) {
     }
     for port in added(new.publish(), old.publish()) {
         findings.add(format_args!("now listens on the host's port {}", port.host_port));
-    }
-    if new.redacts_dotenv() && !old.redacts_dotenv() {
-        findings.add("may now read the harmless values of dotenv files");
     }
     if new.nested() && !old.nested() {
         findings.add("may now make user namespaces");
@@ -25,8 +22,25 @@ pub(super) fn compare(new: &Task, old: &Task, findings: &mut Findings) {
     for (name, _) in added(new.env(), old.env()).filter(|_| !new.tools().is_empty()) {
         findings.add(format_args!("now gives its tools another {name}"));
     }
+    compare_monitor(new.monitor(), old.monitor(), findings);
+}
+
+/// A tool's files, variables and signals, which begin as its task's.
+pub(super) fn compare_tools(new: &Task, old: &Task, findings: &mut Findings) {
+    compare_files(new, old, findings);
+    for (name, _) in added(new.env(), old.env()) {
+        findings.add(format_args!("now has another {name}"));
+    }
+    compare_monitor(new.monitor(), old.monitor(), findings);
+}
+
+fn compare_monitor(new: &MonitorSpec, old: &MonitorSpec, findings: &mut Findings) {
+    let was_counting = old.get(Signal::RepeatedFailures).action != Action::Ignore;
+    if was_counting && old.counts_failed_commands() && !new.counts_failed_commands() {
+        findings.add("no longer counts commands that fail");
+    }
     for signal in Signal::ALL {
-        let (after, before) = (new.monitor().get(*signal), old.monitor().get(*signal));
+        let (after, before) = (new.get(*signal), old.get(*signal));
         if after.action < before.action {
             findings
                 .add(format_args!("answers {signal} with {}, not {}", after.action, before.action));
@@ -61,11 +75,14 @@ pub(super) fn raised_limits(new: &Limits, old: &Limits) -> Vec<&'static str> {
 
 /// Paths are compared whole: naming a file below a listed folder can unmask it.
 fn compare_files(new: &Task, old: &Task, findings: &mut Findings) {
+    if new.redacts_dotenv() && !old.redacts_dotenv() {
+        findings.add("may now read the harmless values of dotenv files");
+    }
     let (new, old) = (new.files(), old.files());
     for path in added(&new.write, &old.write) {
         findings.add(format_args!("may now write {}", path.display()));
     }
-    for path in added(&new.read, &old.read) {
+    for path in added(&new.read, &old.read).filter(|path| !old.write.contains(path)) {
         findings.add(format_args!("may now read {}", path.display()));
     }
     for path in added(&old.hide, &new.hide) {

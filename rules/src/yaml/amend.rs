@@ -1,4 +1,4 @@
-//! Adds to a YAML text in place, so that its comments and its layout stay.
+//! Edits a YAML text in place, so that its comments and its layout stay.
 
 use serde_json::Value as Json;
 
@@ -30,6 +30,26 @@ pub fn amend(text: &str, additions: &Json) -> Result<String> {
                 .help(format!("add this by hand: {}", flow(&piece)))
         })?;
     }
+}
+
+/// `text` with `word` in the place of the single value at `path`.
+pub fn replace_word(text: &str, path: &[&str], word: &str) -> Result<String> {
+    let origin = Origin::flag("the policy");
+    let root = load(text, &origin)?;
+    let mut expected = root.to_json();
+    let mut edit = || {
+        let (last, above) = path.split_last()?;
+        let (key, old) = above.iter().try_fold(&root, |node, name| node.get(name))?.entry(last)?;
+        let (after_key, old) = (end_of_key(text, key)?, old.verbatim().ok()?);
+        let start = after_key + text[after_key..].find(old)?;
+        *path.iter().fold(&mut expected, |json, key| &mut json[key]) = word.into();
+        let edited = [&text[..start], word, &text[start + old.len()..]].concat();
+        load(&edited, &origin).is_ok_and(|root| root.to_json() == expected).then_some(edited)
+    };
+    edit().ok_or_else(|| {
+        PolicyError::new(format!("there is no safe way to change `{}`", path.join(".")))
+            .help(format!("make it `{word}` by hand"))
+    })
 }
 
 /// A map of one entry or a list of one item, which belongs at `path`.

@@ -14,7 +14,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-pub use amend::amend;
+pub use amend::{amend, replace_word};
 pub(crate) use hints::with_hint;
 pub(crate) use layout::{Fields, Key, Section, Shape};
 pub(crate) use load::load;

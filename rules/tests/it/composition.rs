@@ -215,3 +215,25 @@ proptest! {
         prop_assert_eq!(amend(&amended, &addition).unwrap(), amended);
     }
 }
+
+#[test]
+fn projects_tool_loosens_nothing_that_the_user_sets() {
+    let tool = "tools: {t: {commands: [a], files: {read: [src]}, monitor: {out_of_scope: {action: ignore}}}}";
+    let own = task("monitor: {out_of_scope: {action: kill}}", tool).tools()[0].task().clone();
+    assert_eq!(own.monitor().get(Signal::OutOfScope).action.as_str(), "kill");
+    assert_eq!(own.files().read, [Path::new("/app/src")]);
+    for (users, tool, why) in [
+        ("mode: enforce", "mode: observe", "says `mode: enforce`"),
+        (
+            "files: {hide: [private]}",
+            "commands: [a], files: {read: [private/a]}",
+            "which its task hides",
+        ),
+    ] {
+        let composed = try_compose(
+            &format!("tasks: {{default: {{{users}}}}}"),
+            &format!("tasks: {{team: {{tools: {{t: {{{tool}}}}}}}}}"),
+        );
+        assert!(composed.is_err_and(|error| error.contains(why)), "{why}");
+    }
+}

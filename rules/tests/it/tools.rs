@@ -72,3 +72,19 @@ fn a_command_that_would_not_mean_what_it_seems_is_an_error() {
         "cannot be enforced",
     );
 }
+
+#[test]
+fn tools_keys_that_cannot_hold_are_errors() {
+    for (keys, wanted) in [
+        ("spawns: [sh]", "`commands` is missing"),
+        ("commands: [a], folders: [../b]", "not in the working folder"),
+        ("commands: [a], variables: [PATH]", "cannot set `PATH`"),
+        (
+            "commands: [a], presets: [openai], variables: [OPENAI_API_KEY]",
+            "both a variable and a secret",
+        ),
+        ("commands: [a], monitor: {upload_volume: {size: 1MB}}", "for the whole sandbox"),
+    ] {
+        assert_invalid_task(&format!("tools: {{x: {{{keys}}}}}"), wanted);
+    }
+}

@@ -125,3 +125,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn each_way_to_widen_a_tools_own_settings_is_reported() {
+    for case in [
+        ["", "mode: observe", "may now run any command"],
+        ["", "folders: [src]", "may now be called in src"],
+        ["variables: {A: '1'}", "variables: [A]", "may now be called with A"],
+        ["", "env: {A: b}", "now has another A"],
+        ["", "files: {write: [/srv]}", "may now write /srv"],
+        ["files: {hide: [a]}", "", "no longer hides a"],
+        ["", "monitor: {out_of_scope: {action: ignore}}", "answers out_of_scope with ignore"],
+        ["monitor: {repeated_failures: {count: 10}}", "", "no longer counts commands that fail"],
+    ] {
+        assert_widens("tasks: {t: {tools: {x: {commands: [a], @}}}}", case);
+    }
+}

@@ -2,91 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use lazaret_integration_tests::{
-    Cmd, Gateway, Running, World, isolated, isolated_as_each_user, wait_until,
-};
+use lazaret_integration_tests::{isolated, isolated_as_each_user, wait_until};
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::harness::{Harness, last_line, shell};
 use super::{INDEX_URL, REAL_KEY, index_and_tools};
-
-struct Harness<'w> {
-    world: &'w World,
-    gateway: Gateway<'w>,
-    id: String,
-    folder: PathBuf,
-}
-
-/// What a call streamed, joined up.
-#[derive(Debug, Default)]
-struct Ran {
-    stdout: String,
-    stderr: String,
-    end: Value,
-}
-
-impl<'w> Harness<'w> {
-    fn start(world: &'w World, wish: &Value) -> Self {
-        let admin = format!("unix:{}", world.home().join("admin.sock").display());
-        let gateway =
-            world.serve_with(|serve| serve.args(["--admin", &admin]).env("INDEX_KEY", REAL_KEY));
-        let mut harness = Self { world, gateway, id: String::new(), folder: PathBuf::new() };
-        harness.start_another(wish);
-        harness
-    }
-
-    fn start_another(&mut self, wish: &Value) {
-        let started = self.json("POST", "", wish);
-        self.id = started["id"].as_str().unwrap_or_else(|| panic!("{started}")).to_owned();
-        self.folder = started["working_folder"].as_str().unwrap().into();
-    }
-
-    fn curl(&self, method: &str, path: &str, body: &Value) -> Cmd {
-        let curl = self
-            .world
-            .command("curl")
-            .arg("--unix-socket")
-            .arg(self.world.home().join("admin.sock"));
-        curl.args([
-            "-sN",
-            "-X",
-            method,
-            "-d",
-            &body.to_string(),
-            &format!("http://admin/v1/governed{path}"),
-        ])
-    }
-
-    fn json(&self, method: &str, path: &str, body: &Value) -> Value {
-        serde_json::from_str(&self.curl(method, path, body).ok()).unwrap()
-    }
-
-    fn spawn(&self, call: &Value) -> Running {
-        self.curl("POST", &format!("/{}/exec", self.id), call).spawn()
-    }
-
-    fn call(&self, call: &Value) -> Ran {
-        let mut ran = Ran::default();
-        for line in self.spawn(call).wait().stdout.lines() {
-            ran.end = serde_json::from_str(line).unwrap();
-            ran.stdout += ran.end["stdout"].as_str().unwrap_or_default();
-            ran.stderr += ran.end["stderr"].as_str().unwrap_or_default();
-        }
-        ran
-    }
-
-    fn shell(&self, tool: &str, script: &str) -> Ran {
-        self.call(&shell(tool, script))
-    }
-}
-
-fn last_line(call: Running) -> Value {
-    serde_json::from_str(call.wait().stdout.lines().last().unwrap()).unwrap()
-}
-
-fn shell(tool: &str, script: &str) -> Value {
-    json!({"tool": tool, "command": ["sh", "-c", script]})
-}
 
 #[test]
 fn commands_share_files_and_each_has_only_its_tools_network_and_keys() {
@@ -111,7 +32,7 @@ fn commands_share_files_and_each_has_only_its_tools_network_and_keys() {
             test.stdout.contains("not_allowed") && test.stdout.ends_with("a packagehéllo"),
             "{test:?}"
         );
-        assert_eq!((&*test.stderr, &test.end), ("[]\n", &json!({"exit": 3})));
+        assert_eq!((&*test.stderr, &test.end["exit"]), ("[]\n", &json!(3)));
         assert_eq!(last_line(install)["exit"], 0);
         assert_eq!(index.only_request().header("x-api-key"), Some(REAL_KEY));
         let traced = json!({"kind": "request", "sandbox": harness.id, "tool": "install", "trace_id": "job-7", "step": 15});
@@ -190,7 +111,8 @@ fn time_that_is_spent_stays_spent() {
         index_and_tools(world, "limits: {time: 1s}");
         let harness = Harness::start(world, &json!({}));
         assert_eq!(harness.shell("test", "sleep 3600").end["exit"], 124);
-        assert_eq!(harness.shell("test", ": > late").end["exit"], 124);
+        let late = harness.shell("test", ": > late").end;
+        assert_eq!((&late["exit"], &late["cause"]), (&json!(124), &json!("time")));
         assert!(!harness.folder.join("late").exists());
     });
 }
@@ -208,11 +130,12 @@ fn command_dies_when_its_caller_leaves_or_its_sandbox_stops() {
             running
         };
         idle(&harness, 1).signal(Signal::KILL);
-        world.audit().wait_for(json!({"kind": "exec", "step": 1, "exit": 137}));
+        world.audit().wait_for(json!({"kind": "exec", "step": 1, "exit": 137, "detail": "the call was cancelled, so the command was killed"}));
 
         let running = idle(&harness, 2);
         harness.json("DELETE", &format!("/{}", harness.id), &json!({}));
-        assert_eq!(last_line(running)["exit"], 137);
+        let end = last_line(running);
+        assert_eq!((&end["exit"], &end["cause"]), (&json!(137), &json!("stopped")));
         assert!(!harness.folder.exists());
         assert_eq!(world.state().join("homes").read_dir().unwrap().count(), 0);
         assert_eq!(harness.shell("test", "").end["error"]["type"], "not_found");
@@ -273,7 +196,13 @@ fn monitors_kill_ends_every_command_and_admits_no_more() {
             harness.shell("test", &format!("curl -s {INDEX_URL}; sleep 3600")).end["exit"],
             137
         );
-        assert_eq!(last_line(bystander)["exit"], 137);
+        let end = last_line(bystander);
+        assert_eq!((&end["exit"], &end["cause"]), (&json!(137), &json!("monitor")));
+        assert!(end["message"].as_str().unwrap().contains("for offline_connect"), "{end}");
+        world
+            .audit()
+            .wait_for(json!({"kind": "exec", "tool": "install", "signal": "offline_connect"}));
+        assert!(harness.files("PUT", "a").ok().contains("quarantined"));
         assert_eq!(harness.shell("test", "").end["error"]["type"], "quarantined");
     });
 }

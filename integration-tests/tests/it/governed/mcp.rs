@@ -17,6 +17,7 @@ fn results(client: Cmd) -> Vec<Value> {
         ["test", {"command": ["git", "push"]}],
         ["test", {"command": "cat notes.txt"}],
         ["test", {"command": ["sh", "-c", "cat; head -c 1000000 /dev/zero; echo end"], "stdin": "start"}],
+        ["test", {"command": ["sh", "-c", "id; echo half way >&2; sleep 999"], "timeout": 4}],
         ["deploy", {"command": ["sh"]}],
     ]);
     let output = client.env("INDEX_KEY", REAL_KEY).stdin(calls.to_string()).ok();
@@ -25,7 +26,7 @@ fn results(client: Cmd) -> Vec<Value> {
 }
 
 fn assert_gate_held(world: &World, results: Vec<Value>) {
-    let [tools, install, read, offline, refused, malformed, long, unknown] =
+    let [tools, install, read, offline, refused, malformed, long, slow, unknown] =
         results.try_into().unwrap();
     assert_eq!(tools["test"].as_str().unwrap().lines().last(), Some("- cat notes.txt"));
     assert!(tools["install"].as_str().unwrap().starts_with("Fetches packages."));
@@ -41,6 +42,13 @@ fn assert_gate_held(world: &World, results: Vec<Value>) {
     assert!(
         long.starts_with("start") && long.contains("bytes left out") && long.ends_with("end\n")
     );
+    let ended = &slow["structuredContent"];
+    assert_eq!(
+        (&ended["cause"], &ended["refused_programs"]),
+        (&json!("time"), &json!(["/usr/bin/id"]))
+    );
+    assert!(slow["content"][0]["text"].as_str().unwrap().contains("the call's timeout of 4 s"));
+    assert!(slow["progress"].as_array().unwrap().contains(&json!("half way")), "{slow}");
     assert!(unknown["error"].as_str().unwrap().contains("unknown tool `deploy`"));
     world.audit().wait_for(
         json!({"kind": "request", "tool": "install", "secrets": ["INDEX_KEY"], "step": 0}),

@@ -1,6 +1,9 @@
 //! Tools that are called from outside: through the admin API, and by MCP.
 
 mod api;
+mod calls;
+mod files;
+mod harness;
 mod mcp;
 
 use lazaret_integration_tests::{Origin, Reply, World};

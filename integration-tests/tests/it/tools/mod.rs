@@ -6,7 +6,9 @@ mod descendants;
 mod gate;
 mod grants;
 mod guest;
+mod learning;
 mod own_cgroup;
+mod own_settings;
 mod watched;
 
 use lazaret_integration_tests::{Cmd, World};

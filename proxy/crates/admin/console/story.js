@@ -2,7 +2,7 @@
 
 /** @import { Line, Tone } from "./types.js" */
 
-import { dollars, number, span } from "./format.js";
+import { bytes, dollars, number, span } from "./format.js";
 
 /** @type {Record<string, number>} */
 const USUAL_PORTS = { https: 443, http: 80, postgres: 5432, ssh: 22 };
@@ -44,7 +44,10 @@ export function outcome(line) {
   const took = ms !== undefined && (ms < 2000 ? `${ms} ms` : span(ms));
   const tokens = line.kind === "open" ? 0 : (line.tokens_in ?? 0) + (line.tokens_out ?? 0);
   const usage = tokens ? [`${number(tokens)} tokens`, line.cost_usd && dollars(line.cost_usd)] : [];
-  const parts = line.reason ? [line.reason] : [...(line.secrets ?? []), ...usage, result, took];
+  const sent = (line.bytes_up ?? 0) >= 1000 && `sent ${bytes(line.bytes_up ?? 0)}`;
+  const cause = exit !== undefined && line.detail;
+  const changed = line.review && `changed ${line.review.join(", ")}`;
+  const parts = line.reason ? [line.reason] : [...(line.secrets ?? []), ...usage, sent, result, cause, changed, took];
   return [...parts, count && `×${number(count)}`].filter(Boolean).join(" · ");
 }
 

@@ -99,6 +99,8 @@
  * @property {string[]} [secrets]
  * @property {number} [status]
  * @property {number} [exit]
+ * @property {string[]} [review]
+ * @property {number} [bytes_up]
  * @property {number} [duration_ms]
  * @property {number} [count]
  */

@@ -24,6 +24,8 @@ struct Route {
     method: Method,
     path: &'static str,
     handler: Handler,
+    /// Whether the handler reads the body itself.
+    is_streaming: bool,
 }
 
 impl Api {
@@ -46,8 +48,25 @@ impl Api {
         let state = state.clone();
         let handler: Handler = Arc::new(move |call| Box::pin(handler(state.clone(), call)));
         self.routes.retain(|route| (&route.method, route.path) != (&method, path));
-        self.routes.push(Route { method, path, handler });
+        self.routes.push(Route { method, path, handler, is_streaming: false });
         self
+    }
+
+    /// As [`Self::route`], for a handler that reads a body of any size with [`Call::next_piece`].
+    pub fn streaming_route<S, F>(
+        self,
+        method: Method,
+        path: &'static str,
+        state: &S,
+        handler: impl Fn(S, Call) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Clone + Send + Sync + 'static,
+        F: Future<Output = Result<Reply, Problem>> + Send + 'static,
+    {
+        let mut api = self.route(method, path, state, handler);
+        api.routes.last_mut().into_iter().for_each(|route| route.is_streaming = true);
+        api
     }
 
     pub(crate) async fn answer(
@@ -67,7 +86,11 @@ impl Api {
         if let Some((route, id)) = here().find(|(route, _)| route.method == head.method) {
             actor.check_route(&route.method, route.path)?;
             let id = id.to_owned();
-            return (route.handler)(Call::read(head, id, body, actor).await?).await;
+            let call = match route.is_streaming {
+                true => Call::unread(head, id, body, actor),
+                false => Call::read(head, id, body, actor).await?,
+            };
+            return (route.handler)(call).await;
         }
         let mut methods: Vec<_> = here().map(|(route, _)| route.method.as_str()).collect();
         methods.extend((path == DOCUMENT).then_some("GET"));

@@ -1,10 +1,11 @@
-//! A request that was let in, and has been read whole.
+//! A request that was let in.
 
 use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::header::CONTENT_LENGTH;
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -18,6 +19,7 @@ const MAX_BODY: usize = 1024 * 1024;
 const MOST_WORDS: usize = 16;
 /// The names that a query may repeat.
 const LISTS: [&str; 2] = ["param", "label"];
+const CUT_SHORT: &str = "the body did not arrive whole";
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What a route's handler is given.
@@ -25,6 +27,8 @@ pub struct Call {
     head: Parts,
     id: String,
     body: Bytes,
+    /// In place of `body`, for a streaming route.
+    unread: Option<Incoming>,
     actor: Actor,
 }
 
@@ -48,10 +52,30 @@ impl Call {
             return Err(too_large());
         }
         match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY).collect()).await {
-            Ok(Ok(body)) => Ok(Self { head, id, body: body.to_bytes(), actor }),
+            Ok(Ok(body)) => Ok(Self { head, id, body: body.to_bytes(), unread: None, actor }),
             Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-            Ok(Err(_)) | Err(_) => Err(Problem::bad_request("the body did not arrive whole")),
+            Ok(Err(_)) | Err(_) => Err(Problem::bad_request(CUT_SHORT)),
         }
+    }
+
+    pub(crate) fn unread(head: Parts, id: String, body: Incoming, actor: Actor) -> Self {
+        Self { head, id, body: Bytes::new(), unread: Some(body), actor }
+    }
+
+    /// More of a streaming route's body, or `None` once it has arrived whole.
+    pub async fn next_piece(&mut self) -> Result<Option<Bytes>, Problem> {
+        let Some(body) = &mut self.unread else { return Ok(None) };
+        match tokio::time::timeout(BODY_TIMEOUT, body.frame()).await {
+            Ok(None) => Ok(None),
+            Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
+            Ok(Some(Err(_))) | Err(_) => Err(Problem::bad_request(CUT_SHORT)),
+        }
+    }
+
+    /// What `Content-Length` says, or 0.
+    pub fn declared_length(&self) -> u64 {
+        let text = self.head.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok());
+        text.and_then(|text| text.parse().ok()).unwrap_or(0)
     }
 
     /// What stands in the path's `{id}`.
@@ -86,6 +110,22 @@ impl Call {
         &self,
         names: [&'static str; N],
     ) -> Result<[Field; N], Problem> {
+        self.fields(names, str::trim)
+    }
+
+    /// The same values, exactly as they were given.
+    pub fn parameters<const N: usize>(
+        &self,
+        names: [&'static str; N],
+    ) -> Result<[Option<String>; N], Problem> {
+        Ok(self.fields(names, |text| text)?.map(|field| field.text))
+    }
+
+    fn fields<const N: usize>(
+        &self,
+        names: [&'static str; N],
+        clean: fn(&str) -> &str,
+    ) -> Result<[Field; N], Problem> {
         let mut fields = names.map(|name| Field::new(name, None));
         let query = self.head.uri.query().unwrap_or_default();
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
@@ -96,7 +136,7 @@ impl Call {
             if field.text.is_some() && !LISTS.contains(&field.name) {
                 return Err(Problem::bad_request(format!("`{name}` is given twice")));
             }
-            field.earlier.extend(field.text.replace(value.trim().to_owned()));
+            field.earlier.extend(field.text.replace(clean(&value).to_owned()));
         }
         Ok(fields)
     }

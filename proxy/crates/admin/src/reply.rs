@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
@@ -66,6 +66,12 @@ impl Reply {
     /// The same, with another status.
     pub fn with_status(mut self, status: StatusCode) -> Self {
         *self.0.status_mut() = status;
+        self
+    }
+
+    /// The same, with the length that its stream must have.
+    pub fn with_length(mut self, bytes: u64) -> Self {
+        self.0.headers_mut().insert(CONTENT_LENGTH, bytes.into());
         self
     }
 

@@ -15,6 +15,7 @@ use crate::{Judgement, Trace};
 
 /// The longest path or explanation that a line holds, in bytes.
 const MAX_TEXT: usize = 1024;
+const MAX_FILES: usize = 50;
 /// Ends a text that was longer.
 const CLIP_MARK: char = '…';
 
@@ -81,6 +82,9 @@ pub struct Event {
     /// The tool whose command it was running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<Arc<str>>,
+    /// The same for all lines of one command of a tool.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "some_as_text")]
+    pub call: Option<EventId>,
     /// The values of its task's `params`.
     #[serde(skip_serializing_if = "KeyValues::is_empty")]
     pub params: KeyValues,
@@ -123,10 +127,16 @@ pub struct Event {
     /// The command of an `exec` line.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
-    /// The cap of a `limit` line, by its key in the policy.
+    /// For a program that a tool does not list, the entry of `spawns` that would.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spawns: Option<String>,
+    /// The files that the command changed, and that programs outside the sandbox run or obey.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub review: Vec<String>,
+    /// The cap of a `limit` line, or the one that ended a command, by its key in the policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit: Option<&'static str>,
-    /// What an `alert` line saw.
+    /// What an `alert` line saw, or what the monitor killed a command for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signal: Option<Signal>,
     /// What the monitor did about it.
@@ -203,6 +213,7 @@ impl Event {
             task: None,
             sandbox: None,
             tool: None,
+            call: None,
             params: KeyValues::default(),
             labels: KeyValues::default(),
             trace: Trace::default(),
@@ -217,6 +228,8 @@ impl Event {
             websocket: false,
             action_summary: None,
             command: Vec::new(),
+            spawns: None,
+            review: Vec::new(),
             limit: None,
             signal: None,
             action: None,
@@ -328,6 +341,26 @@ impl Event {
             room -= word.len() + 1;
             self.command.push(word.to_owned());
         }
+    }
+
+    /// Notes the entry of `spawns`, clipped likewise.
+    pub fn set_spawns(&mut self, entry: &str) {
+        self.spawns = Some(clipped(entry));
+    }
+
+    /// Notes the changed files, clipped likewise. The last entry counts those that do not fit.
+    pub fn set_review(&mut self, files: &[String]) {
+        self.review = files.iter().take(MAX_FILES).map(|file| clipped(file)).collect();
+        let more = files.len() - self.review.len();
+        self.review.extend((more > 0).then(|| format!("and {more} more")));
+    }
+
+    /// Whether it is about a program that a command started, and not about a command.
+    pub fn is_of_descendant(&self) -> bool {
+        // A command that the gate refused has an exit status.
+        self.kind == Kind::Exec
+            && self.exit.is_none()
+            && (self.is_denied() || self.spawns.is_some())
     }
 
     /// Notes what the request does, clipped likewise.

@@ -9,7 +9,7 @@ mod judgement;
 mod trace;
 mod trail;
 
-pub use detectors::{Alert, Detectors, Gauge, Usage, UsageDetectors, is_noteworthy};
+pub use detectors::{Alert, Detectors, Gauge, Usage, UsageDetectors, is_noteworthy, is_probe};
 pub use event::{Event, EventId, Kind, Verdict, likely_scheme};
 pub use export::{Exporter, Receiver};
 pub use judgement::{Judgement, Opinion};

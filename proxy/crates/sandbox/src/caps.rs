@@ -66,6 +66,15 @@ pub enum Incident {
     BlockedCall(String),
 }
 
+/// A program that was asked for, and is not among the sandbox's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnlistedProgram {
+    /// Its real path.
+    pub path: String,
+    /// The path by which it was asked for.
+    pub called: String,
+}
+
 /// What a sandbox uses now.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {

@@ -40,7 +40,7 @@ on_linux! {
     mod stage;
     mod view;
 
-    pub use caps::{Cap, Caps, Incident, Usage};
+    pub use caps::{Cap, Caps, Incident, UnlistedProgram, Usage};
     pub use closed::enter_closed_network;
     pub use error::Error;
     pub use foreground::notify_terminal;

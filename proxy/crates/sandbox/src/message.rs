@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use crate::view::Mount;
-use crate::{Caps, Controls, Error, Exit, Incident, Network, Program};
+use crate::{Caps, Controls, Error, Exit, Incident, Network, Program, UnlistedProgram};
 
 /// The folder inside that holds the Unix sockets which the caller serves.
 pub(crate) const SOCKETS: &str = "/run/lazaret/sockets";
@@ -21,6 +21,9 @@ pub(crate) struct Setup {
     pub(crate) caps: Caps,
     /// If set, nothing else can be executed.
     pub(crate) executables: Option<Vec<Executable>>,
+    /// Whether other programs run all the same, and are only reported.
+    pub(crate) observes_programs: bool,
+    /// Where the program starts.
     pub(crate) working_folder: OsString,
     /// Parents come before their children.
     pub(crate) mounts: Vec<Placement>,
@@ -35,7 +38,8 @@ pub(crate) struct Setup {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Executable {
     pub(crate) path: OsString,
-    pub(crate) id: (u64, u64),
+    /// `None` for a folder of the sandbox's own, which the host does not have.
+    pub(crate) id: Option<(u64, u64)>,
 }
 
 /// A mount and its place.
@@ -82,6 +86,7 @@ pub(crate) enum Report {
     /// Carries both ends of a pseudo-terminal, master first.
     Terminal,
     Incident(Incident),
+    Unlisted(UnlistedProgram),
     /// A connection to this port of `127.0.0.1` found no listener. Sent once for each port.
     RefusedPort(u16),
     Stopped,

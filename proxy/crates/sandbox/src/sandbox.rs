@@ -1,5 +1,6 @@
 //! Making a sandbox, and running its program.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io;
 use std::net::{TcpListener, UdpSocket};
@@ -13,7 +14,8 @@ use crate::foreground::Foreground;
 use crate::message::{Report, Request, Role};
 use crate::output::OutputBudget;
 use crate::{
-    Cap, Caps, Controls, Error, Exit, Handle, Incident, Program, Spec, View, keeper, quota,
+    Cap, Caps, Controls, Error, Exit, Handle, Incident, Program, Spec, UnlistedProgram, View,
+    keeper, quota,
 };
 
 pub(crate) const TALK: &str = "talk to the sandbox";
@@ -73,7 +75,20 @@ impl Sandbox {
         self,
         program: Program,
         streams: Streams,
+        tell: impl FnMut(Incident),
+    ) -> Result<Exit> {
+        let tell = RefCell::new(tell);
+        let refused = |it: UnlistedProgram| tell.borrow_mut()(Incident::RefusedProgram(it.path));
+        self.run_naming_programs(program, streams, |incident| tell.borrow_mut()(incident), refused)
+    }
+
+    /// As [`Self::run`], but `unlisted` hears of the programs that are refused or observed.
+    pub fn run_naming_programs(
+        self,
+        program: Program,
+        streams: Streams,
         mut tell: impl FnMut(Incident),
+        mut unlisted: impl FnMut(UnlistedProgram),
     ) -> Result<Exit> {
         let (handle, budget) = (self.handle(), OutputBudget::new(self.caps.output, self.handle()));
         let quota = self
@@ -104,7 +119,9 @@ impl Sandbox {
         let started =
             handle.control().send(&Request::Start(program), &streams.each_ref().map(AsFd::as_fd));
         drop(streams);
-        let exit = started.step(TALK).and_then(|()| self.wait(foreground.as_mut(), &mut tell));
+        let exit = started
+            .step(TALK)
+            .and_then(|()| self.wait(foreground.as_mut(), &mut tell, &mut unlisted));
         drop(self);
         drop(foreground);
         relays.into_iter().for_each(|relay| drop(relay.join()));
@@ -121,6 +138,7 @@ impl Sandbox {
         &self,
         mut foreground: Option<&mut Foreground>,
         tell: &mut impl FnMut(Incident),
+        unlisted: &mut impl FnMut(UnlistedProgram),
     ) -> Result<Exit> {
         loop {
             foreground.as_mut().map(|foreground| foreground.attend()).transpose()?;
@@ -135,6 +153,7 @@ impl Sandbox {
                 }
                 Report::Failed(error) => return Err(error),
                 Report::Incident(incident) => tell(incident),
+                Report::Unlisted(program) => unlisted(program),
                 Report::LeftRunning(names) => self.handle.note_left_running(names),
                 Report::RefusedPort(port) => self.handle.note_refused_port(port),
                 Report::Stopped => {

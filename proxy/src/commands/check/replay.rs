@@ -120,12 +120,15 @@ fn decide(policy: &Policy, line: &Event) -> Option<Decision> {
         .map(|tool| task.clone()?.tool(tool).map_err(|_| "the task has no such tool".to_owned()));
     let grants = tool.clone().map_or(task, |tool| tool.map(|tool| tool.task()));
     let (what, outcome) = match line.kind {
-        // Only a command that the gate refused has an exit status.
-        Kind::Exec if line.is_denied() && line.exit.is_none() => {
+        _ if line.is_of_descendant() => {
             let program = Path::new(line.whole_command()?.first()?);
             let listed = tool?.and_then(|tool| {
-                let entry = tool.spawns().iter().find(|entry| names_program(entry, program));
-                entry.map(|entry| format!("`spawns` has {entry}")).ok_or_else(String::new)
+                let is_it =
+                    |it: &&String| line.spawns.as_ref() == Some(it) || names_program(it, program);
+                let listed =
+                    tool.spawns().iter().find(is_it).map(|it| format!("`spawns` has {it}"));
+                let observed = tool.task().observes().then(|| "the tool observes".into());
+                listed.or(observed).ok_or_else(|| "`spawns` does not list it".into())
             });
             (format!("the program {}", program.display()), listed)
         }
@@ -180,7 +183,7 @@ fn decide(policy: &Policy, line: &Event) -> Option<Decision> {
 
 /// By its name or its folder, since the files of that run may be gone.
 fn names_program(entry: &str, program: &Path) -> bool {
-    let listed = Path::new(entry.trim_start_matches("./"));
+    let listed = Path::new(entry.trim_start_matches("./").trim_start_matches("~/"));
     let is_folder = entry.contains('/');
     program
         .ancestors()

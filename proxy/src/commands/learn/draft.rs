@@ -25,6 +25,7 @@ pub(super) fn write(lessons: &Lessons) -> String {
         }
         out.line(1, format_args!("{}:", scalar(name)));
         body(&mut out, lesson);
+        tools(&mut out, name, lesson, lessons);
     }
     out.finish()
 }
@@ -62,6 +63,27 @@ fn body(out: &mut Writer, lesson: &Lesson) {
     };
     for (rule, remark) in lesson.sites.values().flat_map(rules).filter(is_plain) {
         out.line(3, format_args!("- {}  # {remark}", scalar(&rule)));
+    }
+}
+
+fn tools(out: &mut Writer, task: &str, lesson: &Lesson, lessons: &Lessons) {
+    if !lesson.tools.is_empty() {
+        out.line(2, "tools:");
+    }
+    for (name, tool) in &lesson.tools {
+        out.line(3, format_args!("{}:", scalar(name)));
+        for (key, entries) in [("commands", &tool.commands), ("spawns", &tool.spawns)] {
+            if !entries.is_empty() {
+                out.line(4, format_args!("{key}:"));
+            }
+            for (entry, seen) in entries {
+                out.line(5, format_args!("- {entry}  # {}", tally(*seen)));
+            }
+        }
+        let preset = format!("{task}/{name}");
+        if lessons.by_owner.contains_key(&Owner::Preset(preset.clone())) {
+            out.line(4, format_args!("presets: [{}]", scalar(&preset)));
+        }
     }
 }
 

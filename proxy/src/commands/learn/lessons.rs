@@ -9,6 +9,7 @@ use lazaret_rules::{Additions, Host, Policy, PolicyError, Task, builtin_preset, 
 use super::actions::Actions;
 use super::logins::Logins;
 use super::paths::{Paths, Seen};
+use super::tools::ToolLesson;
 
 /// Hosts, methods and path segments together.
 const MAX_ENTRIES: usize = 500_000;
@@ -38,6 +39,7 @@ pub(super) struct Lesson {
     pub(super) secrets: BTreeSet<String>,
     pub(super) actions: Actions,
     pub(super) logins: Logins,
+    pub(super) tools: BTreeMap<Arc<str>, ToolLesson>,
     pub(super) sites: BTreeMap<(Host, u16), Site>,
 }
 
@@ -65,6 +67,23 @@ impl Lessons {
         }
     }
 
+    /// Gives a tool that has only `spawns` the command that started them.
+    pub(super) fn complete_tool(&mut self, line: &Event) {
+        let task =
+            line.task.as_ref().and_then(|it| self.by_owner.get_mut(&Owner::Task(it.to_string())));
+        let tool = task.zip(line.tool.as_ref()).and_then(|(task, name)| task.tools.get_mut(name));
+        let _ = tool.filter(|tool| tool.commands.is_empty()).map(|tool| tool.add(line));
+    }
+
+    /// A tool needs a command, unless it is merged with one that has some.
+    pub(super) fn drop_tools_without_commands(&mut self, is_merged: bool) {
+        for lesson in self.by_owner.values_mut() {
+            lesson
+                .tools
+                .retain(|_, it| !it.commands.is_empty() || is_merged && !it.spawns.is_empty());
+        }
+    }
+
     pub(super) fn is_over_limit(&self) -> bool {
         self.entries > MAX_ENTRIES
     }
@@ -82,6 +101,16 @@ impl Lessons {
         const UNNAMEABLE: &str = "that no rule can name exactly";
         if line.is_denied() && !line.lacks_a_rule() {
             return Err("refused for another reason than a missing rule");
+        }
+        if line.kind == Kind::Exec {
+            let (task, tool) = line.task.as_ref().zip(line.tool.clone()).ok_or("of no task")?;
+            self.entries += 1;
+            return self
+                .lesson(Owner::Task(task.to_string()))
+                .tools
+                .entry(tool)
+                .or_default()
+                .add(line);
         }
         let owner = self.owner(line).ok_or("of no task")?;
         let to = line.likely_destination().ok_or(UNNAMEABLE)?;
@@ -146,7 +175,7 @@ impl Lessons {
         Ok(())
     }
 
-    /// A tool's rules become a preset, because a tool also needs its commands.
+    /// A tool's rules become a preset, since the trail may lack the commands that a tool needs.
     fn owner(&self, line: &Event) -> Option<Owner> {
         Some(match (&self.preset, line.task.as_ref()?, &line.tool) {
             (Some(name), ..) => Owner::Preset(name.clone()),

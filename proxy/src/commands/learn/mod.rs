@@ -4,10 +4,13 @@ mod actions;
 mod draft;
 mod lessons;
 mod logins;
+mod merge;
 mod paths;
+mod tools;
 
 pub(super) use self::logins::kinds_of;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -22,7 +25,7 @@ use crate::report;
 
 /// Draft a policy from an audit trail, for review
 ///
-/// It prints the draft and changes no file. A sandbox chose these requests: read every rule.
+/// It prints the draft, and without --merge changes no file. A sandbox chose these requests: read every rule.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The trails; `-` is standard input [default: --audit, or the trail of the latest `run`]
@@ -45,6 +48,14 @@ pub(crate) struct Args {
     #[arg(long)]
     allowed: bool,
 
+    /// Add what the policy lacks to its file, and end `mode: observe` where it was at work
+    #[arg(long, conflicts_with = "preset")]
+    merge: bool,
+
+    /// Merge without asking
+    #[arg(short, long, requires = "merge")]
+    yes: bool,
+
     #[command(flatten)]
     shared: Shared,
 }
@@ -55,13 +66,19 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
         named => named.to_vec(),
     };
     let mut lessons = Lessons::new(args.preset.clone())?;
+    // A tool's listed commands, which a draft needs as soon as that tool lacks anything.
+    let mut listed = BTreeMap::new();
     for trail in &trails {
         read(trail, |line| {
             if args.wants(&line) {
                 lessons.take(&line);
+            } else if is_start_of_command(&line) && !args.merge {
+                listed.insert((line.task.clone(), line.tool.clone()), line);
             }
         })?;
     }
+    listed.values().for_each(|line| lessons.complete_tool(line));
+    lessons.drop_tools_without_commands(args.merge);
     if lessons.is_over_limit() {
         bail!(
             "the trail has too many different requests\nhelp: narrow it with --task or --allowed"
@@ -70,10 +87,17 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     for (why, count) in lessons.left_out() {
         report::line(format_args!("note: left out {count} {why}"));
     }
+    if lessons.is_empty() && args.merge {
+        report::line("the trail shows nothing that the policy lacks");
+        return Ok(ExitCode::SUCCESS);
+    }
     if lessons.is_empty() {
         bail!("the trail has no request to learn from");
     }
     let draft = draft::write(&lessons);
+    if args.merge {
+        return merge::into(args.shared.policy_path(), &draft, args.yes);
+    }
     Policy::parse(&draft, "draft", Path::new("")).context("the draft is not a valid policy")?;
     report::result(draft)?;
     Ok(ExitCode::SUCCESS)
@@ -103,12 +127,22 @@ pub(super) fn is_traffic(line: &Event) -> bool {
         || line.kind == Kind::Connect && (line.is_denied() || line.rule.is_some())
 }
 
+fn is_start_of_command(line: &Event) -> bool {
+    line.kind == Kind::Exec && line.exit.is_none() && !line.is_of_descendant()
+}
+
+fn is_refused_command(line: &Event) -> bool {
+    line.kind == Kind::Exec && line.is_denied()
+}
+
 impl Args {
     fn wants(&self, line: &Event) -> bool {
         let is_written = line.rule.as_ref().is_some_and(|origin| origin.line().is_some());
         let was_listed = is_written && !line.is_denied() && !line.observed;
-        is_traffic(line)
+        let is_of_tool =
+            is_start_of_command(line) || line.is_of_descendant() || is_refused_command(line);
+        (is_traffic(line) || is_of_tool && line.tool.is_some() && self.preset.is_none())
             && (self.task.is_none() || self.task.as_deref() == line.task.as_deref())
-            && !(self.missing && was_listed || self.allowed && line.is_denied())
+            && !((self.missing || self.merge) && was_listed || self.allowed && line.is_denied())
     }
 }

@@ -129,6 +129,12 @@ fn remedy(line: &StoredEvent) -> Vec<String> {
         }));
         return advice;
     }
+    if let Some(entry) = &line.spawns {
+        return vec![
+            String::new(),
+            format!("To allow it, add {} to the tool's `spawns`.", yaml_writer::quoted(entry)),
+        ];
+    }
     let advice = match line.reason.filter(|_| line.is_denied()) {
         Some(Reason::NotAllowed) if line.kind == Kind::Exec => {
             "Add the command to the tool's `commands`, or the program to its `spawns`."

@@ -4,7 +4,7 @@ mod explain;
 mod filter;
 mod follow;
 mod merge;
-mod timeline;
+pub(super) mod timeline;
 pub(super) mod trails;
 mod verify;
 

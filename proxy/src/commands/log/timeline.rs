@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use lazaret_monitor::{Kind, StoredEvent};
-use lazaret_rules::{Action, Money, Scheme, printable};
+use lazaret_rules::{Action, Money, Scheme, Size, printable};
 
 /// Prints a heading whenever the day or the sandbox changes, and one row for each line.
 #[derive(Default)]
@@ -113,6 +113,9 @@ fn outcome(line: &StoredEvent) -> String {
         parts.extend(line.status.map(|status| status.to_string()));
         parts.extend(line.exit.map(|exit| format!("exit {exit}")));
     }
+    parts.extend(
+        line.bytes_up.filter(|bytes| *bytes >= 1000).map(|it| format!("sent {}", Size(it))),
+    );
     if !line.secrets.is_empty() {
         parts.push(format!("with {}", line.secrets.join(" and ")));
     }
@@ -126,12 +129,15 @@ fn outcome(line: &StoredEvent) -> String {
     }
     parts.extend(line.judge_texts().map(|[name, said, _]| format!("judge {name}: {said}")));
     parts.extend(line.text("reason").or(line.text("detail")).map(str::to_owned));
+    if !line.review.is_empty() {
+        parts.push(format!("changed {}", line.review.join(", ")));
+    }
     parts.extend(line.actor.as_ref().map(|actor| format!("by {actor}")));
     parts.join(", ")
 }
 
 /// A word as a shell would need it.
-pub(super) fn quoted(word: &str) -> String {
+pub(crate) fn quoted(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=@%+,".contains(c);
     match !word.is_empty() && word.chars().all(is_plain) {
         true => word.to_owned(),

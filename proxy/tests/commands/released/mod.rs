@@ -33,7 +33,8 @@ fn unknown_kinds_reasons_and_fields_are_shown_and_teach_nothing() {
     let project = with_trail(&later.replace("denied_by_rule", "too_many_rows"));
     let timeline = include_str!("timeline.txt").replace("denied_by_rule", "too_many_rows");
     assert_eq!(project.lazaret("log --audit audit.jsonl").stdout, timeline);
-    project.lazaret("learn audit.jsonl").assert(2, "no request to learn from");
+    let draft = project.lazaret("learn audit.jsonl").stdout;
+    assert!(draft.contains("sleep 5") && !draft.contains("127.0.0.1"), "{draft}");
 }
 
 #[test]

@@ -90,6 +90,7 @@ impl Actor {
             ("POST", "/v1/questions/{id}/answer") => &[Permission::Approve],
             ("POST", "/v1/reload") => &[Permission::Reload],
             ("POST", "/v1/governed" | "/v1/governed/{id}/exec")
+            | ("GET" | "PUT" | "DELETE", "/v1/governed/{id}/files")
             | ("DELETE", "/v1/governed/{id}") => &[Permission::Exec],
             _ => return Err(forbidden("this route needs the admin token")),
         };

@@ -15,7 +15,7 @@ mod stream;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use lazaret_monitor::{Event, Kind, Trace, Verdict};
+use lazaret_monitor::{Event, EventId, Kind, Trace, Verdict};
 use lazaret_rules::Task;
 
 pub(crate) use self::access_state::AccessState;
@@ -40,8 +40,9 @@ pub struct Caller {
 /// One command of a tool. It has the tool's rules and secrets in place of the task's, and spends
 /// from its own budget as well as the sandbox's.
 pub(crate) struct ToolRun {
-    name: Arc<str>,
+    pub(crate) name: Arc<str>,
     scope: Arc<str>,
+    pub(crate) call: EventId,
     pub(crate) budget: Budget,
 }
 
@@ -103,7 +104,12 @@ impl Caller {
     /// The same sandbox, running one command of a tool.
     pub fn running_tool(&self, tool: &str) -> Arc<Self> {
         let scope = self.scope_of_tool(tool);
-        let tool = Arc::new(ToolRun { name: tool.into(), scope, budget: Budget::default() });
+        let tool = Arc::new(ToolRun {
+            name: tool.into(),
+            scope,
+            call: EventId::generate(),
+            budget: Budget::default(),
+        });
         Arc::new(Self {
             account: self.account.clone(),
             tool: Some(tool),
@@ -122,6 +128,7 @@ impl Caller {
             task: Some(self.task().clone()),
             sandbox: Some(self.id().0.clone()),
             tool: self.tool.as_ref().map(|tool| tool.name.clone()),
+            call: self.tool.as_ref().map(|tool| tool.call),
             params: self.attributes().params.clone(),
             labels: self.attributes().labels.clone(),
             trace: self.trace.clone(),

@@ -1,5 +1,6 @@
 //! The detectors. They keep a fixed amount of state for each sandbox, whatever it does.
 
+mod repeats;
 mod signals;
 mod smuggling;
 mod usage;
@@ -10,15 +11,16 @@ use std::time::{Duration, Instant};
 
 use lazaret_rules::{Action, MonitorSpec, Signal};
 
-pub use signals::is_noteworthy;
+pub use signals::{is_noteworthy, is_probe};
 pub use usage::{Gauge, Usage, UsageDetectors};
 
+use self::repeats::{Novelty, Repeats};
 use self::smuggling::RecentNames;
 use self::window::Window;
 use crate::Event;
 
-/// A signal alerts at most once in its own window, and at most this often.
-const SHORTEST_QUIET: Duration = Duration::from_secs(10);
+/// The tool that an alert is about, and what tells it from others of its signal.
+type Topic<'a> = (Option<&'a str>, &'a str);
 
 /// A signal that has passed its threshold.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,9 +36,9 @@ pub struct Alert {
 /// What one sandbox has done lately.
 #[derive(Default)]
 pub struct Detectors {
-    windows: HashMap<Signal, Window>,
-    /// With the action that was taken, since a reload may call for another.
-    quiet_until: HashMap<Signal, (Instant, Action)>,
+    /// By amount and length too: a tool with a threshold of its own is counted apart.
+    windows: HashMap<(Signal, u64, Duration), Window>,
+    repeats: Repeats,
     names: RecentNames,
     uploaded: u64,
 }
@@ -52,22 +54,36 @@ impl Detectors {
     ) -> Vec<Alert> {
         let is_smuggling =
             event.host.as_ref().is_some_and(|host| self.names.is_new_and_suspect(host));
-        let signals =
-            signals::signals(event, is_offline).chain(is_smuggling.then_some(Signal::DnsSmuggling));
-        signals
-            .filter_map(|signal| self.count(signal, 1, spec, now, || signals::subject(event)))
-            .collect()
+        let signals = signals::signals(event, is_offline, spec)
+            .chain(is_smuggling.then_some(Signal::DnsSmuggling));
+        let count = |signal| {
+            let topic = (event.tool.as_deref(), &*signals::topic(signal, event));
+            self.count((signal, 1), topic, spec, now, || signals::subject(event))
+        };
+        signals.filter_map(count).collect()
     }
 
     /// Counts a system call that the sandbox's filter refused.
     pub fn blocked_call(&mut self, name: &str, spec: &MonitorSpec, now: Instant) -> Option<Alert> {
-        self.count(Signal::BlockedSyscall, 1, spec, now, || name.to_owned())
+        self.blocked_call_of(None, name, spec, now)
+    }
+
+    /// The same, for a command that may be a tool's.
+    pub fn blocked_call_of(
+        &mut self,
+        tool: Option<&str>,
+        name: &str,
+        spec: &MonitorSpec,
+        now: Instant,
+    ) -> Option<Alert> {
+        self.count((Signal::BlockedSyscall, 1), (tool, name), spec, now, || name.to_owned())
     }
 
     /// Counts the total that the sandbox has sent so far.
     pub fn uploaded(&mut self, total: u64, spec: &MonitorSpec, now: Instant) -> Option<Alert> {
         let more = total.saturating_sub(std::mem::replace(&mut self.uploaded, total));
-        (more > 0).then(|| self.count(Signal::UploadVolume, more, spec, now, String::new))?
+        (more > 0)
+            .then(|| self.count((Signal::UploadVolume, more), (None, ""), spec, now, String::new))?
     }
 
     /// Forgets what was seen and done, so that a signal can alert and act again.
@@ -83,40 +99,58 @@ impl Detectors {
         spec: &MonitorSpec,
         now: Instant,
     ) -> Option<Alert> {
-        let threshold = spec.get(signal);
-        if threshold.action == Action::Ignore
-            || self
-                .quiet_until
-                .get(&signal)
-                .is_some_and(|&(until, taken)| now < until && taken == threshold.action)
-        {
-            return None;
-        }
-        self.quiet_until
-            .insert(signal, (now + threshold.within.max(SHORTEST_QUIET), threshold.action));
+        self.raise_for(None, (signal, detail), spec, now)
+    }
+
+    /// The same, for a command that may be a tool's.
+    pub fn raise_for(
+        &mut self,
+        tool: Option<&str>,
+        (signal, detail): (Signal, String),
+        spec: &MonitorSpec,
+        now: Instant,
+    ) -> Option<Alert> {
+        self.alert((signal, detail), (tool, ""), spec, now)
+    }
+
+    fn alert(
+        &mut self,
+        (signal, detail): (Signal, String),
+        topic: Topic<'_>,
+        spec: &MonitorSpec,
+        now: Instant,
+    ) -> Option<Alert> {
+        let threshold = Some(spec.get(signal)).filter(|it| it.action != Action::Ignore)?;
+        let detail = match self.repeats.note((signal, threshold), topic, now)? {
+            Novelty::New => detail,
+            Novelty::Last => format!("too many to tell each; the latest is {detail}"),
+        };
         Some(Alert { signal, action: threshold.action, detail })
     }
 
     fn count(
         &mut self,
-        signal: Signal,
-        amount: u64,
+        (signal, amount): (Signal, u64),
+        topic: Topic<'_>,
         spec: &MonitorSpec,
         now: Instant,
         last: impl FnOnce() -> String,
     ) -> Option<Alert> {
-        let threshold = spec.get(signal);
-        let total = self.windows.entry(signal).or_default().add(amount, threshold.within, now);
+        let threshold = Some(spec.get(signal)).filter(|it| it.action != Action::Ignore)?;
+        let key = (signal, threshold.amount, threshold.within);
+        let total = self.windows.entry(key).or_default().add(amount, threshold.within, now);
         if total < threshold.amount {
             return None;
         }
+        // Another alert must reach the threshold by itself.
+        self.windows.remove(&key);
         let within = threshold.within.as_secs_f64();
         let detail = match (signal, total) {
             (Signal::UploadVolume, _) => format!("{} sent within {within} s", usage::size(total)),
             (_, 1) => last(),
             _ => format!("{total} within {within} s, the last being {}", last()),
         };
-        self.raise(signal, detail, spec, now)
+        self.alert((signal, detail), topic, spec, now)
     }
 }
 
@@ -151,6 +185,31 @@ pub(crate) mod tests {
         assert_eq!(alerts(Duration::from_secs(3)), []);
         let [alert] = alerts(Duration::from_millis(10)).try_into().unwrap();
         assert_eq!((alert.signal, alert.action), (Signal::DeniedBurst, Action::Kill));
+    }
+
+    #[test]
+    fn alert_hides_no_different_one_up_to_a_limit() {
+        let (spec, now, mut detectors) = (spec("{}"), Instant::now(), Detectors::default());
+        let mut start = |tool: &str, program: &str| {
+            let mut event = Event { tool: Some(tool.into()), ..refused("") };
+            (event.kind, event.command) = (Kind::Exec, vec![program.into()]);
+            detectors.see(&event, false, &spec, now).pop().map(|alert| alert.detail)
+        };
+        let tries = [
+            ("a", "/bin/git"),
+            ("a", "/bin/git"),
+            ("a", "/bin/curl"),
+            ("b", "/bin/curl"),
+            ("b", "/bin/uname"),
+            ("b", "/tmp/uname"),
+        ];
+        assert_eq!(
+            tries.map(|(tool, it)| start(tool, it).is_some()),
+            [true, false, true, true, false, true]
+        );
+        let told: Vec<_> = (0..500).filter_map(|n| start("a", &format!("/bin/{n}"))).collect();
+        assert_eq!(told.len(), repeats::MAX_DIFFERENT - 3);
+        assert!(told.last().unwrap().starts_with("too many"));
     }
 
     #[test]

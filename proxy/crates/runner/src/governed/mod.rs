@@ -4,6 +4,8 @@
 //! calls of one sandbox share its id, its budgets, its working folder and its `HOME`.
 
 mod call;
+mod file_routes;
+mod files;
 pub mod mcp;
 mod output;
 mod registry;
@@ -13,18 +15,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use lazaret_engine::Caller;
+use lazaret_engine::{Caller, Engine};
+use lazaret_monitor::{Event, Kind};
+use lazaret_rules::Task;
 use lazaret_sandbox::Streams;
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use self::call::{CallError, Ending, Piece, ToolCall};
+use self::call::{Arguments, CallError, Ending, Piece, ToolCall};
 use self::output::Pipes;
 pub use self::registry::GovernedRegistry;
-use crate::launch::{Home, Launch, Launcher, Outcome, Prepared, Spent};
+use crate::launch::{Cause, Explanation, Home, Launch, Launcher, Outcome, Prepared, Spent};
 
-/// How many commands of one sandbox may run at once.
+/// How many commands and transfers of files of one sandbox may run at once.
 const MAX_RUNNING: u32 = 8;
 /// How much output may wait for the caller before the command is held up.
 const PIECES_IN_FLIGHT: usize = 8;
@@ -57,37 +61,65 @@ impl Governed {
         launcher: &Arc<Launcher>,
         call: ToolCall,
     ) -> Result<mpsc::Receiver<Piece>, CallError> {
-        let (engine, name) = (&launcher.engine, self.sandbox.task());
-        let task = engine.task(name).ok_or_else(|| CallError::TaskGone(name.clone()))?;
+        let task = self.usable_task(&launcher.engine)?;
         let tool = task.tool(&call.tool).map_err(CallError::UnknownTool)?.clone();
-        call.check()?;
-        if self.stopping.is_cancelled() || engine.revocation(self.sandbox.id()).is_some() {
-            return Err(CallError::Quarantined);
-        }
-        let turn =
-            self.turns.clone().try_acquire_owned().map_err(|_| CallError::Busy(MAX_RUNNING))?;
+        let turn = self.turn()?;
         let launch = Launch {
-            task,
             tool: Some(tool),
             sandbox: self.sandbox.traced(self.sandbox.trace().clone().or(call.trace)),
             command: call.command.into_iter().map(Into::into).collect(),
-            working_folder: self.working_folder.clone(),
-            home: self.home.clone(),
-            offers_mcp: false,
-            spent: *self.spent.lock(),
+            ..self.launch(task)
         };
 
         let (pieces, receiver) = mpsc::channel(PIECES_IN_FLIGHT);
         let (governed, launcher) = (self.clone(), launcher.clone());
         tokio::spawn(async move {
-            let run =
-                async { governed.run(launcher.prepare(launch).await?, call.stdin, &pieces).await };
-            let outcome = run.await.unwrap_or_else(Outcome::of_failure);
-            let ending = Ending::of(outcome);
+            let run = async {
+                let prepared = launcher.prepare_call(launch, call.options).await?;
+                governed.run(prepared, call.stdin, &pieces).await
+            };
+            let ending = Ending::of(run.await.unwrap_or_else(Outcome::explained_failure));
             drop(turn);
-            let _ = pieces.send(Piece::Ended(ending)).await;
+            let _ = pieces.send(Piece::Ended(ending.into())).await;
         });
         Ok(receiver)
+    }
+
+    fn task(&self, engine: &Engine) -> Result<Arc<Task>, CallError> {
+        let name = self.sandbox.task();
+        engine.task(name).ok_or_else(|| CallError::TaskGone(name.clone()))
+    }
+
+    /// Its task, unless it may do nothing more.
+    fn usable_task(&self, engine: &Engine) -> Result<Arc<Task>, CallError> {
+        match self.stopping.is_cancelled() || engine.revocation(self.sandbox.id()).is_some() {
+            true => Err(CallError::Quarantined),
+            false => self.task(engine),
+        }
+    }
+
+    fn turn(&self) -> Result<OwnedSemaphorePermit, CallError> {
+        self.turns.clone().try_acquire_owned().map_err(|_| CallError::Busy(MAX_RUNNING))
+    }
+
+    /// What all its commands have in common.
+    fn launch(&self, task: Arc<Task>) -> Launch {
+        Launch {
+            task,
+            tool: None,
+            sandbox: self.sandbox.clone(),
+            command: Vec::new(),
+            working_folder: self.working_folder.clone(),
+            home: self.home.clone(),
+            offers_mcp: false,
+            spent: *self.spent.lock(),
+        }
+    }
+
+    fn admin_line(&self, detail: &str, actor: Option<Arc<str>>) -> Event {
+        let mut line = Event { actor, ..self.sandbox.event(Kind::Admin) };
+        line.set_detail(detail);
+        line
     }
 
     /// Kills its commands, and waits until nothing is left of them.
@@ -99,13 +131,13 @@ impl Governed {
     async fn run(
         &self,
         prepared: Prepared,
-        stdin: String,
+        stdin: Vec<u8>,
         pieces: &mpsc::Sender<Piece>,
-    ) -> anyhow::Result<Outcome> {
-        let ((pipes, inside), handle) = (Pipes::new()?, prepared.handle());
+    ) -> anyhow::Result<(Outcome, Explanation)> {
+        let ((pipes, inside), kill) = (Pipes::new()?, prepared.killer());
         let (running, started) = (prepared.start(Streams::Given(inside)), Instant::now());
         let ended = async {
-            let outcome = running.wait().await;
+            let outcome = running.wait_for_explanation().await;
             self.spent.lock().time += started.elapsed();
             outcome
         };
@@ -113,13 +145,12 @@ impl Governed {
             let count = |bytes| self.spent.lock().output += bytes;
             tokio::select! {
                 () = pipes.relay(stdin, pieces, count) => {}
-                () = self.unwanted(pieces) => handle.kill(),
+                cause = self.unwanted(pieces) => kill(cause),
             }
         };
         // A command may close its output and go on.
         let watch = async {
-            self.unwanted(pieces).await;
-            handle.kill();
+            kill(self.unwanted(pieces).await);
             std::future::pending().await
         };
         tokio::select! {
@@ -128,7 +159,8 @@ impl Governed {
         }
     }
 
-    async fn unwanted(&self, pieces: &mpsc::Sender<Piece>) {
-        self.stopping.run_until_cancelled(pieces.closed()).await;
+    async fn unwanted(&self, pieces: &mpsc::Sender<Piece>) -> Cause {
+        let has_left = self.stopping.run_until_cancelled(pieces.closed()).await;
+        has_left.map_or(Cause::Stopped, |()| Cause::Cancelled)
     }
 }

@@ -33,13 +33,13 @@ impl Pipes {
     /// Feeds the command, and passes on what it writes until it has closed all three.
     pub(super) async fn relay(
         self,
-        input: String,
+        input: Vec<u8>,
         pieces: &mpsc::Sender<Piece>,
         count: impl Fn(u64),
     ) {
         let Self { mut stdin, stdout, stderr } = self;
         // A command is free to leave its input unread.
-        let feed = async move { _ = stdin.write_all(input.as_bytes()).await };
+        let feed = async move { _ = stdin.write_all(&input).await };
         tokio::join!(
             feed,
             pass_on(stdout, Piece::Stdout, pieces, &count),

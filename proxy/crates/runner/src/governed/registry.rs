@@ -9,7 +9,7 @@ use anyhow::Context;
 use http::StatusCode;
 use lazaret_admin::Problem;
 use lazaret_engine::{Engine, SandboxId};
-use lazaret_monitor::{Kind, trail_files};
+use lazaret_monitor::trail_files;
 use parking_lot::Mutex;
 
 use super::Governed;
@@ -134,10 +134,7 @@ impl GovernedRegistry {
     }
 
     pub(super) fn record(&self, governed: &Governed, detail: &str, actor: Option<Arc<str>>) {
-        let mut line = governed.sandbox.event(Kind::Admin);
-        line.actor = actor;
-        line.set_detail(detail);
-        self.engine.audit().record(line);
+        self.engine.audit().record(governed.admin_line(detail, actor));
     }
 }
 

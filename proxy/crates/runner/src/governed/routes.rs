@@ -11,9 +11,9 @@ use lazaret_admin::{Api, Call, Problem, Reply, choose_task_for};
 use lazaret_monitor::Trace;
 use lazaret_rules::Permission;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{CallError, Governed, GovernedRegistry, Piece, ToolCall};
+use super::{Arguments, CallError, Governed, GovernedRegistry, Piece, file_routes};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,19 +23,19 @@ struct Start {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Execute {
     tool: String,
-    command: Vec<String>,
-    stdin: Option<String>,
     trace_id: Option<String>,
     step: Option<u64>,
+    #[serde(flatten)]
+    arguments: Map<String, Value>,
 }
 
 impl GovernedRegistry {
     /// Adds the routes to an API.
     pub fn offer(self: &Arc<Self>, api: Api) -> Api {
-        api.route(Method::POST, "/v1/governed", self, start)
+        file_routes::offer(self, api)
+            .route(Method::POST, "/v1/governed", self, start)
             .route(Method::GET, "/v1/governed", self, list)
             .route(Method::POST, "/v1/governed/{id}/exec", self, execute)
             .route(Method::DELETE, "/v1/governed/{id}", self, stop)
@@ -64,7 +64,9 @@ async fn list(registry: Arc<GovernedRegistry>, request: Call) -> Result<Reply, P
 
 async fn execute(registry: Arc<GovernedRegistry>, request: Call) -> Result<Reply, Problem> {
     let governed = named(&registry, &request)?;
-    let Execute { tool, command, stdin, trace_id, step } = request.json()?;
+    let Execute { tool, trace_id, step, arguments } = request.json()?;
+    let arguments: Arguments = serde_json::from_value(arguments.into())
+        .map_err(|why| Problem::bad_request(format!("the body: {why}")))?;
     let traceparent = || Trace::parse_id(request.headers().get("traceparent")?.to_str().ok()?).ok();
     let trace_id =
         trace_id.as_deref().map(Trace::parse_id).transpose().map_err(Problem::bad_request)?;
@@ -75,7 +77,7 @@ async fn execute(registry: Arc<GovernedRegistry>, request: Call) -> Result<Reply
         &format!("the tool {tool} was called"),
         Some(request.actor().name()),
     );
-    let call = ToolCall { tool, command, stdin: stdin.unwrap_or_default(), trace };
+    let call = arguments.into_call(tool, trace).map_err(problem)?;
     let mut pieces = governed.execute(&registry.launcher().await?, call).await.map_err(problem)?;
     let lines = futures_util::stream::poll_fn(move |cx| pieces.poll_recv(cx).map(|p| p.map(line)));
     Ok(Reply::stream("application/x-ndjson", lines))
@@ -93,7 +95,7 @@ async fn stop(registry: Arc<GovernedRegistry>, request: Call) -> Result<Reply, P
     Reply::json(&stopped)
 }
 
-fn named(registry: &GovernedRegistry, request: &Call) -> Result<Arc<Governed>, Problem> {
+pub(super) fn named(registry: &GovernedRegistry, request: &Call) -> Result<Arc<Governed>, Problem> {
     let governed = registry.find(&request.id()?)?;
     request.actor().check(Permission::Exec, Some(governed.sandbox.task()))?;
     Ok(governed)
@@ -120,9 +122,9 @@ fn line(piece: Piece) -> Bytes {
     format!("{value}\n").into()
 }
 
-fn problem(error: CallError) -> Problem {
+pub(super) fn problem(error: CallError) -> Problem {
     match error {
-        CallError::UnknownTool(_) | CallError::Malformed => Problem::bad_request(error),
+        CallError::UnknownTool(_) | CallError::Malformed(_) => Problem::bad_request(error),
         CallError::TaskGone(_) => Problem::not_found(error),
         CallError::Quarantined => Problem::new(StatusCode::CONFLICT, "quarantined", error),
         CallError::Busy(_) => Problem::new(StatusCode::TOO_MANY_REQUESTS, "busy", error),

@@ -5,10 +5,15 @@ use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use lazaret_rules::{AdmittedCommand, Tool, printable};
-use lazaret_sandbox::{Program, View};
+use lazaret_rules::{AdmittedCommand, Command, Tool, printable};
+use lazaret_sandbox::{Program, UnlistedProgram, View};
 
-use super::{Launch, shims};
+use super::{CallOptions, Launch, shims};
+
+/// Where projects keep their own programs, whether or not that is on `PATH`.
+const PROJECT_FOLDERS: [&str; 6] =
+    [".venv/bin", "venv/bin", "env/bin", "node_modules/.bin", "bin", ""];
+const MAX_NAMED: usize = 200;
 
 /// A command that the policy does not allow. Nothing was executed.
 #[derive(Debug)]
@@ -22,11 +27,37 @@ pub(crate) struct Refused {
 #[derive(Debug)]
 pub(super) struct Missing(String);
 
-/// Checks the words of the command, before anything is looked up or built.
-pub(super) fn admit(launch: &Launch) -> Result<Option<AdmittedCommand>, Refused> {
+/// How a tool's programs were found.
+#[derive(Default)]
+pub(super) struct Programs {
+    search_path: Vec<PathBuf>,
+    /// The entries of `spawns` that it has been found to lack.
+    lacking: Vec<String>,
+    /// One for each of its `spawns` that is missing.
+    pub(super) warnings: Vec<String>,
+}
+
+impl Programs {
+    /// The entry of `spawns` that would admit a program.
+    pub(super) fn entry_for(&mut self, program: &UnlistedProgram, view: &View) -> String {
+        let entry = view.name_for(program, &self.lacking, &self.search_path);
+        if self.lacking.len() < MAX_NAMED && !self.lacking.contains(&entry) {
+            self.lacking.push(entry.clone());
+        }
+        entry
+    }
+}
+
+/// Checks the call, before anything is looked up or built. Also gives the folder that it starts in.
+pub(super) fn admit(
+    launch: &Launch,
+    options: &CallOptions,
+) -> Result<(Option<AdmittedCommand>, PathBuf), Refused> {
+    let top =
+        launch.working_folder.canonicalize().unwrap_or_else(|_| launch.working_folder.clone());
     let Some(tool) = &launch.tool else {
         if !launch.task.tools_only() {
-            return Ok(None);
+            return Ok((None, top));
         }
         let tools: Vec<_> = launch.task.tools().iter().map(|tool| &**tool.name()).collect();
         return Err(Refused {
@@ -34,27 +65,38 @@ pub(super) fn admit(launch: &Launch) -> Result<Option<AdmittedCommand>, Refused>
             help: Some(format!("name one with --tool: {}", tools.join(", "))),
         });
     };
-    tool.admit(&launch.command, &launch.working_folder).map(Some).map_err(|refusal| Refused {
+    let refuse = |detail| Refused { detail, help: None };
+    for (name, value) in &options.variables {
+        tool.admit_variable(name, value).map_err(refuse)?;
+    }
+    let start = options.folder.as_ref().map(|folder| tool.admit_folder(folder, &top));
+    let start = start.transpose().map_err(refuse)?.unwrap_or_else(|| top.clone());
+    let admitted = tool.admit_from(&launch.command, &top, &start).map_err(|refusal| Refused {
         detail: refusal.to_string().lines().next().unwrap_or_default().into(),
-        help: refusal.nearest().map(|nearest| format!("the nearest allowed form is `{nearest}`")),
-    })
+        help: refusal.nearest().map(|nearest| {
+            let given = Path::new(launch.command.first().map_or("".as_ref(), OsString::as_os_str));
+            let is_namesake = |it: &Command| given.ends_with(it.program()) && given != it.program();
+            let fix = tool.commands().iter().any(is_namesake).then(|| trusting(given));
+            format!("the nearest allowed form is `{nearest}`{}", fix.unwrap_or_default())
+        }),
+    })?;
+    Ok((Some(admitted), start))
 }
 
 /// Binds the command to the program that the policy means, and the sandbox to the tool's programs.
-///
-/// Returns a warning for each of its `spawns` that is missing.
 pub(super) fn restrict_to(
     tool: &Tool,
     admitted: &AdmittedCommand,
     view: &mut View,
     program: &mut Program,
-) -> anyhow::Result<Vec<String>> {
+) -> anyhow::Result<Programs> {
     let search_path = shims::bypass(search_path(tool, program), view.working_folder());
     let find = |name: &str| view.find_program(name.as_ref(), &search_path);
     let name = admitted.program();
     let missing = || Missing(format!("{name}: command {}", why_missing(name, view, &search_path)));
     let file = find(name).filter(|file| file.is_file()).ok_or_else(missing)?;
-    if program.name != name && !is_same_file(program.name.as_ref(), &file) {
+    // Of a relative path, the tool has checked that already.
+    if Path::new(&program.name).is_absolute() && !is_same_file(program.name.as_ref(), &file) {
         return Err(Refused {
             detail: format!(
                 "{} is not the {name} that tool {} allows",
@@ -78,29 +120,33 @@ pub(super) fn restrict_to(
     programs
         .extend(std::env::current_exe().ok().filter(|_| super::git::signs_commits(tool.task())));
     view.allow_only(&programs, &search_path);
+    if tool.task().observes() {
+        view.observe_programs();
+    }
 
     // Some programs act on the name that they are called by, or find their files from it.
     program.name = file.into();
-    program.environment.push(("PATH".into(), std::env::join_paths(search_path)?));
-    Ok(warnings)
+    program.environment.push(("PATH".into(), std::env::join_paths(&search_path)?));
+    Ok(Programs { search_path, lacking: Vec::new(), warnings })
 }
 
-/// Most often the program is in an activated virtual environment.
+/// Most often the program is in a virtual environment.
 fn why_missing(name: &str, view: &View, search_path: &[PathBuf]) -> String {
-    let mut on_path =
-        search_path.iter().map(|folder| view.working_folder().join(folder).join(name));
+    let folders = search_path.iter().map(PathBuf::as_path).chain(PROJECT_FOLDERS.map(Path::new));
+    let mut on_path = folders.map(|folder| view.working_folder().join(folder).join(name));
     let passed_over =
         on_path.find(|path| !name.contains('/') && path.is_file() && view.can_change(path));
     let help = passed_over.map(|path| {
-        let path = match path.strip_prefix(view.working_folder()) {
-            Ok(inner) if inner == name => Path::new(".").join(inner),
-            Ok(inner) => inner.into(),
-            Err(_) => path,
-        };
-        let path = path.display();
-        format!("\nhelp: the sandbox can change the one on PATH; to trust it, write `{path}` in the policy")
+        let fix = trusting(path.strip_prefix(view.working_folder()).unwrap_or(&path));
+        format!("\nhelp: a name alone never means a file that the sandbox can change{fix}")
     });
     format!("not found in the sandbox{}", help.unwrap_or_default())
+}
+
+fn trusting(program: &Path) -> String {
+    let program = program.strip_prefix(".").unwrap_or(program);
+    let start = if program.iter().count() == 1 { "./" } else { "" };
+    format!("; to trust that one, write `{start}{}` in the policy", program.display())
 }
 
 fn search_path(tool: &Tool, program: &Program) -> Vec<PathBuf> {

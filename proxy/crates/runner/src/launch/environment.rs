@@ -1,6 +1,7 @@
 //! The command's environment. Of the caller's variables, only those listed here get in.
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 use lazaret_rules::{Policy, Source, Task};
 use lazaret_sandbox::View;
@@ -63,20 +64,36 @@ const INHERITED: &[&str] = &[
     "VIRTUAL_ENV",
     "VOLTA_HOME",
 ];
+/// A tool seldom may reach the place where these look, and would raise an alert by trying.
+const NO_UPDATE_CHECKS: [(&str, &str); 4] = [
+    ("NO_UPDATE_NOTIFIER", "1"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("npm_config_update_notifier", "false"),
+    ("pnpm_config_update_notifier", "false"),
+];
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// The variables that depend on no listener. Of two with one name, the later wins.
-pub(super) fn basic(inherited: &[(OsString, OsString)], view: &View) -> Vec<(OsString, OsString)> {
+pub(super) fn basic(
+    inherited: &[(OsString, OsString)],
+    view: &View,
+    start: &Path,
+    is_tool: bool,
+) -> Vec<(OsString, OsString)> {
     let user = OsStr::new(view.identity().name());
     let own = [
         ("HOME", view.home().as_os_str()),
-        ("PWD", view.working_folder().as_os_str()),
+        ("PWD", start.as_os_str()),
         ("USER", user),
         ("LOGNAME", user),
         ("PATH", DEFAULT_PATH.as_ref()),
         ("GIT_CONFIG_SYSTEM", git::CONFIG.as_ref()),
     ];
-    let own = own.into_iter().map(|(name, value)| (name.into(), value.into()));
+    let quiet = NO_UPDATE_CHECKS.into_iter().filter(|_| is_tool);
+    let own = own
+        .into_iter()
+        .chain(quiet.map(|(name, value)| (name, value.as_ref())))
+        .map(|(name, value)| (name.into(), value.into()));
     own.chain(inherited.iter().cloned()).collect()
 }
 

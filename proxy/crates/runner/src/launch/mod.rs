@@ -6,6 +6,7 @@
 mod command_check;
 mod dotenv;
 mod environment;
+mod explanation;
 mod files;
 mod git;
 mod home;
@@ -26,15 +27,19 @@ use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use lazaret_engine::{Caller, Engine};
-use lazaret_rules::{Origin, Policy, Task, Tool};
-use lazaret_sandbox::{Generated, GitCommand, Listeners, Network, Program, Sandbox, Spec, View};
+use lazaret_rules::{AdmittedCommand, Policy, Task, Tool};
+use lazaret_sandbox::{
+    Caps, Generated, GitCommand, Listeners, Network, Program, Sandbox, Spec, View,
+};
 use rustix::process::{Resource, getrlimit};
 
-use self::command_check::Refused;
+use self::command_check::{Programs, Refused};
 pub use self::dotenv::Redactions;
+pub(crate) use self::explanation::{Cause, Explanation};
 pub(crate) use self::files::search_path;
 pub use self::home::{Home, KeptHome};
 use self::packages::Packages;
@@ -155,6 +160,15 @@ pub struct Launch {
     pub spent: Spent,
 }
 
+/// What a caller chooses for one command of a tool.
+#[derive(Default)]
+pub(crate) struct CallOptions {
+    /// Where it starts, from the working folder.
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) variables: Vec<(String, String)>,
+}
+
 /// A sandbox that is built, and not yet joined to the engine.
 struct Built {
     view: View,
@@ -164,15 +178,31 @@ struct Built {
     warnings: Vec<String>,
     left_out: Vec<String>,
     dotenv: Redactions,
-    /// The line of the policy that admits a tool's command.
-    rule: Option<Origin>,
+    caps: Caps,
+    /// For a tool's command.
+    admitted: Option<AdmittedCommand>,
+    programs: Programs,
 }
 
 impl Launcher {
     /// Builds the command's sandbox. A command that the gate refuses is audited, and the error is
     /// then one that [`Outcome::of_failure`] knows.
     pub async fn prepare(self: &Arc<Self>, launch: Launch) -> anyhow::Result<Prepared> {
-        let launch = Arc::new(launch);
+        self.prepare_call(launch, CallOptions::default()).await
+    }
+
+    /// The files that the command would see.
+    pub(crate) fn plan_view(&self, launch: &Launch) -> anyhow::Result<View> {
+        let packages = Packages::find(&launch.working_folder, &files::search_path());
+        Ok(files::plan(launch, &self.host.own_files, &packages, self.host.agent.as_ref())?.0)
+    }
+
+    pub(crate) async fn prepare_call(
+        self: &Arc<Self>,
+        launch: Launch,
+        options: CallOptions,
+    ) -> anyhow::Result<Prepared> {
+        let (launch, options) = (Arc::new(launch), Arc::new(options));
         let caller = launch.tool.as_ref().map_or_else(
             || launch.sandbox.clone(),
             |tool| launch.sandbox.running_tool(tool.name()),
@@ -180,9 +210,12 @@ impl Launcher {
         let placeholders = self.engine.placeholders(caller.scope());
         let mut record = Record::new(self.engine.clone(), caller.clone(), launch.clone());
 
-        let (launcher, for_build) = (self.clone(), (launch.clone(), placeholders.clone()));
-        let built =
-            tokio::task::spawn_blocking(move || launcher.build(&for_build.0, &for_build.1)).await?;
+        let (launcher, for_build) =
+            (self.clone(), (launch.clone(), options.clone(), placeholders.clone()));
+        let built = tokio::task::spawn_blocking(move || {
+            launcher.build(&for_build.0, &for_build.1, &for_build.2)
+        })
+        .await?;
         let Built {
             view,
             sandbox,
@@ -191,12 +224,14 @@ impl Launcher {
             mut warnings,
             left_out,
             dotenv,
-            rule,
+            caps,
+            admitted,
+            programs,
         } = built.inspect_err(|error| {
             error.downcast_ref().into_iter().for_each(|refused| record.refuse(refused));
             error.downcast_ref().into_iter().for_each(|Exhausted(cap)| record.reached(*cap));
         })?;
-        record.rule = rule;
+        record.admitted = admitted;
 
         let mcp = listeners.requested.pop_if(|_| launch.offers_mcp);
         let (links, mut variables) =
@@ -213,6 +248,8 @@ impl Launcher {
             mcp.iter().map(|_| ("LAZARET_MCP_URL".into(), format!("http://{MCP_ADDRESS}/mcp"))),
         );
         environment::complete(&mut program.environment, launch.grant(), variables);
+        let of_call = options.variables.iter().map(|(name, value)| (name.into(), value.into()));
+        program.environment.extend(of_call);
         let monitor = Arc::new(self.engine.monitor_resources(&caller));
         Ok(Prepared {
             mcp,
@@ -226,17 +263,27 @@ impl Launcher {
             monitor,
             ports,
             dotenv,
+            programs,
+            caps,
+            timeout: options.timeout,
+            killed_for: Arc::default(),
         })
     }
 
-    fn build(&self, launch: &Launch, placeholders: &[(String, String)]) -> anyhow::Result<Built> {
+    fn build(
+        &self,
+        launch: &Launch,
+        options: &CallOptions,
+        placeholders: &[(String, String)],
+    ) -> anyhow::Result<Built> {
         let HostContext { own_files, bundle, inherited, open_files, agent, shared } = &self.host;
-        let (task, admitted) = (launch.grant(), command_check::admit(launch)?);
+        let (task, (admitted, start)) = (launch.grant(), command_check::admit(launch, options)?);
         let (name, arguments) = launch.command.split_first().context("no command was given")?;
-        let caps = remaining_caps::caps(launch)?;
+        let caps = remaining_caps::caps(launch, options.timeout)?;
         let search_path = files::search_path();
         let mut packages = Packages::find(&launch.working_folder, &search_path);
         let (mut view, mut warnings) = files::plan(launch, own_files, &packages, agent.as_ref())?;
+        view.start_in(&start);
         trust::add(&mut view, bundle, &search_path)?;
         warnings.extend(ssh::configure(&mut view, &self.engine, task));
         packages.keep_pnpms_store(&mut view);
@@ -254,12 +301,18 @@ impl Launcher {
         let mut program = Program {
             name: name.clone(),
             arguments: arguments.into(),
-            environment: [environment::basic(inherited, &view), packages.variables, git.variables]
-                .concat(),
+            environment: [
+                environment::basic(inherited, &view, &start, is_tool),
+                packages.variables,
+                git.variables,
+            ]
+            .concat(),
             open_files: *open_files,
         };
+        let mut programs = Programs::default();
         if let Some((tool, admitted)) = launch.tool.as_ref().zip(admitted.as_ref()) {
-            warnings.extend(command_check::restrict_to(tool, admitted, &mut view, &mut program)?);
+            programs = command_check::restrict_to(tool, admitted, &mut view, &mut program)?;
+            warnings.append(&mut programs.warnings);
         }
         let command = |git| GitCommand { program: git, environment: &program.environment, caps };
         view.show_tracked(view.find_program("git".as_ref(), &search_path).map(command).as_ref())?;
@@ -285,8 +338,18 @@ impl Launcher {
                 .chain([&launch.working_folder])
                 .try_for_each(|folder| shared.add(&launch.working_folder.join(folder)))?;
         }
-        let rule = admitted.map(|admitted| admitted.origin().clone());
-        Ok(Built { view, sandbox, listeners, program, warnings, left_out, dotenv, rule })
+        Ok(Built {
+            view,
+            sandbox,
+            listeners,
+            program,
+            warnings,
+            left_out,
+            dotenv,
+            caps,
+            admitted,
+            programs,
+        })
     }
 }
 

@@ -1,27 +1,27 @@
 //! A command's lines in the audit trail.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use lazaret_engine::{Caller, Engine};
 use lazaret_monitor::{Event, Kind, Verdict};
-use lazaret_rules::{Origin, Reason, Refusal};
+use lazaret_rules::{AdmittedCommand, Reason, Refusal};
 use lazaret_sandbox::Cap;
 
 use super::running::NOT_EXECUTABLE;
-use super::{Launch, Refused};
+use super::{Cause, Launch, Outcome, Refused};
 
 /// Writes one command's lines.
 pub(super) struct Record {
     engine: Arc<Engine>,
     caller: Arc<Caller>,
     launch: Arc<Launch>,
-    pub(super) rule: Option<Origin>,
+    pub(super) admitted: Option<AdmittedCommand>,
 }
 
 impl Record {
     pub(super) fn new(engine: Arc<Engine>, caller: Arc<Caller>, launch: Arc<Launch>) -> Self {
-        Self { engine, caller, launch, rule: None }
+        Self { engine, caller, launch, admitted: None }
     }
 
     pub(super) fn refuse(&self, refused: &Refused) {
@@ -32,24 +32,44 @@ impl Record {
     }
 
     pub(super) fn started(&self) -> Instant {
-        self.engine.record(self.command_line());
+        let observed = self.admitted.as_ref().is_some_and(AdmittedCommand::is_observed);
+        self.engine.record(Event { observed, ..self.command_line() });
         Instant::now()
     }
 
-    pub(super) fn ended(&self, started: Instant, status: u8, failure: Option<&anyhow::Error>) {
+    /// `cause` comes with its clause.
+    pub(super) fn ended(
+        &self,
+        duration: Duration,
+        outcome: &Outcome,
+        cause: Option<(Cause, String)>,
+    ) {
         let mut line = self.command_line();
-        line.exit = Some(status);
-        line.duration_ms = started.elapsed().as_millis().try_into().ok();
-        failure.iter().for_each(|error| line.set_detail(&error.to_string()));
+        line.exit = Some(outcome.status);
+        line.duration_ms = duration.as_millis().try_into().ok();
+        line.set_review(&outcome.review());
+        let (cause, clause) = cause.unzip();
+        match cause {
+            Some(Cause::Limit(cap)) => line.limit = Some(cap.name()),
+            Some(Cause::Monitor(signal)) => line.signal = Some(signal),
+            _ => {}
+        }
+        let detail = outcome.failure.as_ref().map(ToString::to_string).or(clause);
+        detail.inspect(|detail| line.set_detail(detail));
         self.engine.record(line);
     }
 
-    pub(super) fn refused_program(&self, path: &str) {
+    /// `entry` is what would admit it under `spawns`.
+    pub(super) fn unlisted_program(&self, path: &str, entry: &str) {
         let mut line = self.caller.event(Kind::Exec);
         line.set_command([path]);
-        let tool = line.tool.clone().unwrap_or_default();
-        let detail = format!("tool {tool} does not list it under `spawns`");
-        line.refuse(&Refusal::new(Reason::NotAllowed, detail));
+        line.set_spawns(entry);
+        line.observed = self.launch.grant().observes();
+        if !line.observed {
+            let tool = line.tool.clone().unwrap_or_default();
+            let detail = format!("tool {tool} does not list it under `spawns`");
+            line.refuse(&Refusal::new(Reason::NotAllowed, detail));
+        }
         self.engine.record(line);
     }
 
@@ -73,7 +93,8 @@ impl Record {
 
     /// The arguments of any command but a tool's are the caller's own, and may hold a real secret.
     fn command_line(&self) -> Event {
-        let mut line = Event { rule: self.rule.clone(), ..self.caller.event(Kind::Exec) };
+        let mut line = self.caller.event(Kind::Exec);
+        line.rule = self.admitted.as_ref().map(|it| it.origin().clone());
         let shown = if self.launch.tool.is_some() { usize::MAX } else { 1 };
         line.set_command(self.launch.command.iter().take(shown).map(|word| word.to_string_lossy()));
         line

@@ -19,10 +19,14 @@ pub struct Spent {
 #[error("the sandbox has used up its task's `{}` limit", .0.name())]
 pub(super) struct Exhausted(pub(super) Cap);
 
-pub(super) fn caps(launch: &Launch) -> Result<Caps, Exhausted> {
+pub(super) fn caps(launch: &Launch, timeout: Option<Duration>) -> Result<Caps, Exhausted> {
     let &Limits { memory, cpu, pids, disk, time, output, .. } = launch.grant().limits();
     let (whole, spent) = (launch.task.limits(), launch.spent);
-    let time = time.into_iter().chain(whole.time.map(|all| all.saturating_sub(spent.time))).min();
+    let time = time
+        .into_iter()
+        .chain(timeout)
+        .chain(whole.time.map(|all| all.saturating_sub(spent.time)))
+        .min();
     let output =
         output.into_iter().chain(whole.output.map(|all| all.saturating_sub(spent.output))).min();
     match (time, output) {

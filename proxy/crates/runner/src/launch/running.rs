@@ -1,16 +1,18 @@
 //! A command from its start to its end.
 
 use std::net::TcpListener;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use anyhow::Context;
 use lazaret_engine::ResourceMonitor;
 use lazaret_sandbox::{
-    Cap, Change, Error, Handle, Incident, Program, Review, Sandbox, Streams, View,
+    Cap, Caps, Change, Error, Handle, Incident, Program, Review, Sandbox, Streams, View,
 };
 use tokio::task::JoinHandle;
 
-use super::command_check::{Missing, Refused};
+use super::command_check::{Missing, Programs, Refused};
+use super::explanation::{Cause, Explanation, Facts};
 use super::links::Links;
 use super::record::Record;
 use super::remaining_caps::Exhausted;
@@ -39,12 +41,16 @@ pub struct Prepared {
     pub(super) links: Links,
     pub(super) record: Record,
     pub(super) monitor: Arc<ResourceMonitor>,
+    pub(super) programs: Programs,
+    pub(super) caps: Caps,
+    pub(super) timeout: Option<Duration>,
+    pub(super) killed_for: Arc<OnceLock<Cause>>,
 }
 
 /// A command that has started. Dropping it kills the command, which is still audited.
 pub struct Running {
     handle: Handle,
-    outcome: JoinHandle<Outcome>,
+    outcome: JoinHandle<(Outcome, Explanation)>,
 }
 
 /// How a command ended. Nothing of its sandbox is left by then.
@@ -65,6 +71,15 @@ impl Prepared {
         self.sandbox.handle()
     }
 
+    /// Kills the sandbox, and says why.
+    pub(crate) fn killer(&self) -> impl Fn(Cause) + use<> {
+        let (handle, killed_for) = (self.handle(), self.killed_for.clone());
+        move |cause| {
+            killed_for.get_or_init(|| cause);
+            handle.kill();
+        }
+    }
+
     /// Opens further ports while the command runs.
     pub fn ports(&self) -> Ports {
         self.ports.clone()
@@ -77,33 +92,54 @@ impl Prepared {
 
     /// Starts the command, under the monitor's eye.
     pub fn start(self, streams: Streams) -> Running {
-        let Self { view, sandbox, program, links, record, monitor, .. } = self;
+        let Self {
+            view,
+            sandbox,
+            program,
+            links,
+            record,
+            monitor,
+            mut programs,
+            caps,
+            timeout,
+            killed_for,
+            ..
+        } = self;
         let (handle, ended_handle) = (sandbox.handle(), sandbox.handle());
         let sampler = Sampler::begin(monitor.clone(), handle.clone());
         let outcome = tokio::task::spawn_blocking(move || {
-            let started = record.started();
-            let ended = sandbox.run(program, streams, |incident| match incident {
-                Incident::Reached(cap) => record.reached(cap),
-                Incident::RefusedProgram(path) => record.refused_program(&path),
+            let (started, mut reached) = (record.started(), Vec::new());
+            let incident = |incident| match incident {
+                Incident::Reached(cap) => {
+                    reached.push(cap);
+                    record.reached(cap);
+                }
                 Incident::BlockedCall(name) => monitor.blocked_call(&name),
+                Incident::RefusedProgram(_) => {}
+            };
+            let ended = sandbox.run_naming_programs(program, streams, incident, |program| {
+                record.unlisted_program(&program.path, &programs.entry_for(&program, &view));
             });
             drop((links, sampler));
-            let (status, failure) = match ended.map_err(anyhow::Error::from) {
-                Ok(exit) => (exit.status(), None),
-                Err(error) => (Outcome::status_for(&error), Some(error)),
+            let (duration, mut outcome) = (started.elapsed(), Outcome::of_view(&view));
+            let killed = Some(ended_handle.left_running().join(", ")).filter(|it| !it.is_empty());
+            let note = |names| format!("still running when the command ended, and killed: {names}");
+            outcome.notes.extend(killed.map(note));
+            let (cause, explanation) = match ended {
+                Ok(exit) => {
+                    let (killed_for, incidents) = (killed_for.get().copied(), monitor.incidents());
+                    let facts = Facts { exit, caps, timeout, reached, killed_for, incidents };
+                    outcome.status = exit.status();
+                    (facts.cause(), facts.explain())
+                }
+                Err(error) => {
+                    let (failed, explanation) = Outcome::explained_failure(error.into());
+                    (outcome.status, outcome.failure) = (failed.status, failed.failure);
+                    (None, explanation)
+                }
             };
-            record.ended(started, status, failure.as_ref());
-            let Review { changes, mut notes, .. } = view.finish();
-            let killed =
-                Some(ended_handle.left_running().join(", ")).filter(|names| !names.is_empty());
-            notes.extend(
-                killed.map(|names| {
-                    format!("still running when the command ended, and killed: {names}")
-                }),
-            );
-            let changes = changes.context("changed files could not be checked");
-            let changes = changes.map(|all| all.into_iter().map(|c| describe(c, &view)).collect());
-            Outcome { status, failure, changes, notes }
+            record.ended(duration, &outcome, cause);
+            (outcome, explanation)
         });
         Running { handle, outcome }
     }
@@ -111,7 +147,11 @@ impl Prepared {
 
 impl Running {
     /// Waits for the end.
-    pub async fn wait(mut self) -> anyhow::Result<Outcome> {
+    pub async fn wait(self) -> anyhow::Result<Outcome> {
+        Ok(self.wait_for_explanation().await?.0)
+    }
+
+    pub(crate) async fn wait_for_explanation(mut self) -> anyhow::Result<(Outcome, Explanation)> {
         Ok((&mut self.outcome).await?)
     }
 }
@@ -127,6 +167,31 @@ impl Outcome {
     pub fn of_failure(error: anyhow::Error) -> Self {
         let (changes, notes) = (Ok(Vec::new()), Vec::new());
         Self { status: Self::status_for(&error), failure: Some(error), changes, notes }
+    }
+
+    /// The same, with the cause in words.
+    pub(crate) fn explained_failure(error: anyhow::Error) -> (Self, Explanation) {
+        let cause = match (error.downcast_ref(), Self::status_for(&error)) {
+            (Some(Exhausted(cap)), _) => Cause::Limit(*cap),
+            (_, NOT_EXECUTABLE) => Cause::Refused,
+            (_, NOT_FOUND) => Cause::NotFound,
+            _ => Cause::Failed,
+        };
+        let explanation = Explanation::of_failure(cause, &error);
+        (Self::of_failure(error), explanation)
+    }
+
+    /// What came of the writes in a view, which is then finished.
+    pub(crate) fn of_view(view: &View) -> Self {
+        let Review { changes, notes, .. } = view.finish();
+        let changes = changes.context("changed files could not be checked");
+        let changes = changes.map(|all| all.into_iter().map(|it| describe(it, view)).collect());
+        Self { status: 0, failure: None, changes, notes }
+    }
+
+    /// The changed files, or why they are not known.
+    pub(crate) fn review(&self) -> Vec<String> {
+        self.changes.as_ref().map_or_else(|error| vec![format!("{error:#}")], Clone::clone)
     }
 
     fn status_for(error: &anyhow::Error) -> u8 {

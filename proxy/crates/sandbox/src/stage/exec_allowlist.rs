@@ -7,6 +7,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, mkdirat, openat2};
+
 use super::mounts::Root;
 use crate::elf;
 use crate::error::{Result, Step};
@@ -18,6 +20,8 @@ const MAX_LOADER_BYTES: u64 = 16 << 20;
 pub(super) struct ExecAllowlist {
     allowed: Vec<Allowed>,
     loaders: Vec<File>,
+    /// Whether what it refuses is only reported.
+    pub(super) only_observes: bool,
 }
 
 struct Allowed {
@@ -27,7 +31,11 @@ struct Allowed {
 }
 
 impl ExecAllowlist {
-    pub(super) fn new(executables: &[Executable], root: &Root) -> Result<Self> {
+    pub(super) fn new(
+        executables: &[Executable],
+        only_observes: bool,
+        root: &Root,
+    ) -> Result<Self> {
         let admit = |executable| {
             Allowed::open(executable).step(format_args!("admit {}", executable.path.display()))
         };
@@ -40,7 +48,8 @@ impl ExecAllowlist {
         let restrain = |loader: &PathBuf| {
             restrain(loader, root).step(format_args!("restrain {}", loader.display()))
         };
-        Ok(Self { allowed, loaders: loaders.iter().map(restrain).collect::<Result<_>>()? })
+        let loaders = loaders.iter().map(restrain).collect::<Result<_>>()?;
+        Ok(Self { allowed, loaders, only_observes })
     }
 
     /// What Landlock must let be executed.
@@ -62,11 +71,14 @@ impl ExecAllowlist {
 
 impl Allowed {
     fn open(executable: &Executable) -> io::Result<Self> {
-        let file = open(executable.path.as_ref())?;
+        let file = match executable.id {
+            Some(_) => open(executable.path.as_ref())?,
+            None => open_private_folder(executable.path.as_ref())?,
+        };
         let found = file.metadata()?;
         let id = (found.dev(), found.ino());
         // Another sandbox with the same `HOME` could have swapped a folder on the way.
-        if id != executable.id {
+        if executable.id.is_some_and(|planned| planned != id) {
             return Err(io::Error::other("it was replaced while the sandbox was being made"));
         }
         Ok(Self { path: executable.path.clone().into(), file, id })
@@ -97,4 +109,15 @@ fn read_loader(path: &Path) -> io::Result<Vec<u8>> {
 
 fn open(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_PATH).open(path)
+}
+
+/// Makes it if need be. An earlier sandbox could have left a link to `/usr` on the way.
+fn open_private_folder(path: &Path) -> io::Result<File> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let mut folder = openat2(CWD, "/", flags, Mode::empty(), ResolveFlags::empty())?;
+    for name in path.iter().skip(1) {
+        let _ = mkdirat(&folder, name, Mode::from(0o755));
+        folder = openat2(&folder, name, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+    }
+    Ok(folder.into())
 }

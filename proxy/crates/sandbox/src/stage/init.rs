@@ -32,8 +32,8 @@ pub(super) fn main(channel: &Channel, setup: &Setup, prepared: Prepared) -> Resu
         channel.send(&Report::Socket(role), &[socket.as_fd()]).step(TALK)?;
     }
     let root = mounts::build(setup, prepared.contents, prepared.idmapped)?;
-    let allowlist =
-        setup.executables.as_deref().map(|executables| ExecAllowlist::new(executables, &root));
+    let allowlist = setup.executables.as_deref();
+    let allowlist = allowlist.map(|list| ExecAllowlist::new(list, setup.observes_programs, &root));
     let allowlist = allowlist.transpose()?;
     let controls = Controls {
         captures_every_port: network.captures_every_port,
@@ -84,8 +84,8 @@ impl Init<'_> {
                 self.queries = None;
             }
             if called && let Some(program) = &mut self.program {
-                let incident = program.supervise(self.launch.allowlist.as_ref());
-                incident.map(|incident| self.report(&Report::Incident(incident))).transpose()?;
+                let reports = program.supervise(self.launch.allowlist.as_ref());
+                reports.iter().try_for_each(|report| self.report(report))?;
             }
             let is_alone = child_changed && self.reap()?;
             let is_over = |(_, deadline): &(Exit, Instant)| is_alone || Instant::now() >= *deadline;

@@ -19,8 +19,8 @@ use super::supervisor::Supervisor;
 use super::{block_only, fork, privileges, seccomp};
 use crate::channel::Channel;
 use crate::error::{Result, Step};
-use crate::message::Setup;
-use crate::{Controls, Error, Exit, Incident, Program};
+use crate::message::{Report, Setup};
+use crate::{Controls, Error, Exit, Program};
 
 const START: &str = "start the command";
 
@@ -77,8 +77,8 @@ impl Started {
         self.supervisor.as_ref().map(AsFd::as_fd)
     }
 
-    pub(super) fn supervise(&mut self, allowlist: Option<&ExecAllowlist>) -> Option<Incident> {
-        self.supervisor.as_mut()?.answer(allowlist).ok()?
+    pub(super) fn supervise(&mut self, allowlist: Option<&ExecAllowlist>) -> Vec<Report> {
+        self.supervisor.as_mut().and_then(|it| it.answer(allowlist).ok()).unwrap_or_default()
     }
 
     pub(super) fn signal(&self, number: i32, whole_job: bool) {
@@ -106,11 +106,11 @@ fn confine(program: &Program, streams: &[OwnedFd], launch: &Launch) -> Result<Op
     lead_job(terminal.as_ref()).step("give the command its terminal")?;
     adopt(streams).step("give the command its standard streams")?;
     privileges::give_up(setup).step("drop privileges")?;
-    std::env::set_current_dir(&setup.working_folder).step("enter the working folder")?;
+    std::env::set_current_dir(&setup.working_folder).step("enter the command's folder")?;
     if controls.blocks_later_sockets {
         privileges::block_host_sockets()?;
     }
-    allowlist.iter().try_for_each(privileges::restrict_execution)?;
+    allowlist.iter().filter(|it| !it.only_observes).try_for_each(privileges::restrict_execution)?;
     let listener = seccomp::install(setup)?;
     if let Some(limit) = program.open_files {
         let limit = Rlimit { current: Some(limit), ..getrlimit(Resource::Nofile) };

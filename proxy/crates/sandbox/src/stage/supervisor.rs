@@ -3,6 +3,7 @@
 //! Nothing rests on what is read from the caller's memory, which may change before the call goes
 //! on: for an `execve` that is let through, Landlock still decides.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -14,10 +15,12 @@ use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create};
 
 use super::exec_allowlist::ExecAllowlist;
 use super::syscalls;
-use crate::Incident;
 use crate::error::checked;
+use crate::message::Report;
+use crate::{Incident, UnlistedProgram};
 
 const MAX_PATH: usize = libc::PATH_MAX as usize;
+const MAX_OBSERVED: usize = 10_000;
 const OWN_PROCESS: [(&str, &str); 3] =
     [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")];
 
@@ -26,23 +29,22 @@ pub(super) struct Supervisor {
     listener: OwnedFd,
     /// A search of `PATH` meets one program in several folders, and is one attempt.
     last_refused: Option<(u32, PathBuf)>,
+    /// Each is reported once, since a build starts its compiler thousands of times.
+    observed: HashSet<PathBuf>,
 }
 
 impl Supervisor {
     pub(super) fn new(listener: OwnedFd) -> Self {
-        Self { listener, last_refused: None }
+        Self { listener, last_refused: None, observed: HashSet::new() }
     }
 
     /// Answers one waiting call. It fails if the caller has died in the meantime.
-    pub(super) fn answer(
-        &mut self,
-        allowlist: Option<&ExecAllowlist>,
-    ) -> io::Result<Option<Incident>> {
+    pub(super) fn answer(&mut self, allowlist: Option<&ExecAllowlist>) -> io::Result<Vec<Report>> {
         // SAFETY: the structure is plain numbers, and the kernel wants it zeroed.
         let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
         self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call)?;
         let [first, second, ..] = call.data.args;
-        let (errno, incident) = match (libc::c_long::from(call.data.nr), allowlist) {
+        let (errno, reports) = match (libc::c_long::from(call.data.nr), allowlist) {
             (libc::SYS_execve, Some(allowlist)) => {
                 self.judge(allowlist, call.pid, libc::AT_FDCWD, first)
             }
@@ -50,18 +52,19 @@ impl Supervisor {
                 self.judge(allowlist, call.pid, first as i32, second)
             }
             (libc::SYS_memfd_create, _) => match self.give_memory_file(call.id, second as u32) {
-                Ok(()) => return Ok(None),
-                Err(error) => (error.raw_os_error(), None),
+                Ok(()) => return Ok(Vec::new()),
+                Err(error) => (error.raw_os_error(), Vec::new()),
             },
             (number, _) => {
-                (Some(libc::EPERM), Some(Incident::BlockedCall(syscalls::name(number).into())))
+                let blocked = Incident::BlockedCall(syscalls::name(number).into());
+                (Some(libc::EPERM), vec![Report::Incident(blocked)])
             }
         };
         let flags = if errno.is_none() { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 } else { 0 };
         let mut answer =
             seccomp_notif_resp { id: call.id, val: 0, error: -errno.unwrap_or(0), flags };
         let _ = self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer);
-        Ok(incident)
+        Ok(reports)
     }
 
     fn judge(
@@ -70,16 +73,27 @@ impl Supervisor {
         pid: u32,
         folder: i32,
         address: u64,
-    ) -> (Option<i32>, Option<Incident>) {
-        let refused = read_path(pid, address)
-            .and_then(|path| allowlist.refuses(&as_seen_by(pid, folder, &path)).zip(Some(path)));
-        let Some((real, named)) = refused else { return (None, None) };
-        let earlier = self.last_refused.replace((pid, named.clone()));
-        let is_same_search = earlier.is_some_and(|(by, path)| {
-            by == pid && path != named && path.file_name() == named.file_name()
+    ) -> (Option<i32>, Vec<Report>) {
+        let Some(called) = read_path(pid, address) else { return (None, Vec::new()) };
+        let seen = as_seen_by(pid, folder, &called);
+        let own = allowlist.refuses(&seen).map(|real| (real, called.clone()));
+        // The kernel starts a script's interpreter by itself, and Landlock alone decides on that.
+        let interpreter = interpreter_of(&seen).and_then(|called| {
+            Some((allowlist.refuses(&as_seen_by(pid, libc::AT_FDCWD, &called))?, called))
         });
-        let incident = Incident::RefusedProgram(real.to_string_lossy().into_owned());
-        (Some(libc::EACCES), (!is_same_search).then_some(incident))
+        if allowlist.only_observes {
+            let is_new = |(real, _): &(PathBuf, PathBuf)| {
+                self.observed.len() < MAX_OBSERVED && self.observed.insert(real.clone())
+            };
+            return (None, own.into_iter().chain(interpreter).filter(is_new).map(report).collect());
+        }
+        let errno = own.as_ref().map(|_| libc::EACCES);
+        let Some(refused) = own.or(interpreter) else { return (None, Vec::new()) };
+        let earlier = self.last_refused.replace((pid, called.clone()));
+        let is_same_search = earlier.is_some_and(|(by, path)| {
+            by == pid && path != called && path.file_name() == called.file_name()
+        });
+        (errno, Vec::from_iter((!is_same_search).then(|| report(refused))))
     }
 
     /// Landlock does not govern memory files, so the program gets only ones that cannot be executed.
@@ -117,6 +131,21 @@ impl AsFd for Supervisor {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.listener.as_fd()
     }
+}
+
+fn report((real, called): (PathBuf, PathBuf)) -> Report {
+    let [path, called] = [real, called].map(|path| path.to_string_lossy().into_owned());
+    Report::Unlisted(UnlistedProgram { path, called })
+}
+
+/// What a script's first line names.
+fn interpreter_of(script: &Path) -> Option<PathBuf> {
+    /// The kernel reads no more of that line.
+    const MAX_LINE: u64 = 256;
+    let start = crate::view::read_start(script, MAX_LINE)?;
+    let line = start.strip_prefix(b"#!")?.split(|byte| *byte == b'\n').next()?;
+    let word = line.split(|byte| b" \t".contains(byte)).find(|word| !word.is_empty())?;
+    Some(OsString::from_vec(word.into()).into())
 }
 
 fn read_path(pid: u32, address: u64) -> Option<PathBuf> {

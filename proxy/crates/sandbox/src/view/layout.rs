@@ -99,6 +99,17 @@ impl Layout {
         self.mounts.keys().any(|mount| mount.starts_with(path))
     }
 
+    /// The mounts that would be above a path if letter case did not count, and are not otherwise.
+    pub(super) fn mounts_above_in_any_case<'a>(
+        &'a self,
+        path: &'a Path,
+    ) -> impl Iterator<Item = &'a Path> {
+        let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
+        let places = self.mounts.keys().map(PathBuf::as_path);
+        places
+            .filter(move |place| !path.starts_with(place) && lower(path).starts_with(lower(place)))
+    }
+
     pub(super) fn shows(&self, path: &Path) -> bool {
         matches!(
             self.mount_above(path),

@@ -33,6 +33,7 @@ pub use self::git::{
 pub(crate) use self::layout::Mount;
 use self::layout::{Cover, Layout};
 use self::named::{Names, Shared};
+pub(crate) use self::resolve::read_start;
 pub use self::resolve::{links_and_end, read_bytes, read_text, resolve_planned};
 pub use self::review::{Change, Review};
 use self::scan::Findings;
@@ -52,6 +53,9 @@ pub struct View {
     shared: Shared,
     watch: Watch,
     executables: Option<Vec<Executable>>,
+    observes_programs: bool,
+    /// Where the program starts, if not in the working folder.
+    start: Option<PathBuf>,
     git: Git,
     in_home_before: BTreeSet<PathBuf>,
     staging: Staging,
@@ -109,6 +113,8 @@ impl View {
             shared,
             watch,
             executables,
+            observes_programs: false,
+            start: None,
             git,
             staging,
             rescued: options.rescued,
@@ -210,7 +216,12 @@ impl View {
         &self.home
     }
 
-    /// Where programs start.
+    /// Has the program start in this folder.
+    pub fn start_in(&mut self, folder: &Path) {
+        self.start = Some(folder.into());
+    }
+
+    /// Where programs start, but for [`Self::start_in`].
     pub fn working_folder(&self) -> &Path {
         &self.working_folder
     }
@@ -218,6 +229,16 @@ impl View {
     /// Whether the sandbox can change what `path` leads to.
     pub fn can_change(&self, path: &Path) -> bool {
         self.layout.can_redirect(&resolve::resolve(path))
+    }
+
+    /// Whether the sandbox can write at a real path, or `None` if it does not see what is there.
+    /// The path need not exist.
+    pub fn access(&self, real: &Path) -> Option<bool> {
+        // The file system may ignore letter case.
+        let paths = || self.layout.mounts_above_in_any_case(real).chain([real]);
+        paths()
+            .all(|it| self.layout.shows(it))
+            .then(|| paths().all(|it| self.layout.is_writable(it)))
     }
 
     /// What is not as it was asked for, or as it is outside.
@@ -244,7 +265,8 @@ impl View {
             network: spec.network.clone(),
             caps: spec.caps,
             executables: self.executables.clone(),
-            working_folder: self.working_folder.clone().into(),
+            observes_programs: self.observes_programs,
+            working_folder: self.start.as_ref().unwrap_or(&self.working_folder).into(),
             mounts: layout.placements(),
             pins: self.layout.pins(),
             generated_files: self.contents().len(),

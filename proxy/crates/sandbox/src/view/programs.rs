@@ -2,14 +2,18 @@
 
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use super::View;
-use super::resolve::{entries, read_text, resolve};
+use super::resolve::{entries, read_start, read_text, resolve};
+use super::{Mount, View};
+use crate::UnlistedProgram;
 use crate::message::Executable;
 
 /// The kernel follows no more `#!` lines than this.
 const MAX_INTERPRETERS: usize = 5;
+/// Each holds the helpers of one program, below a version that changes.
+const HELPER_FOLDERS: [&str; 4] =
+    ["/usr/lib/gcc", "/usr/libexec/gcc", "/usr/lib/git-core", "/usr/libexec/git-core"];
 
 impl View {
     /// Where a program's name leads.
@@ -23,8 +27,12 @@ impl View {
             let path = named
                 .strip_prefix("~")
                 .map_or_else(|_| self.working_folder.join(named), |rest| self.home.join(rest));
-            let found = resolve(&path);
-            if name.as_encoded_bytes().ends_with(b"/") && self.layout.is_writable(&found.real) {
+            let path = if name.as_encoded_bytes().ends_with(b"/") { path.join("") } else { path };
+            let (found, is_folder) = (resolve(&path), name.as_encoded_bytes().ends_with(b"/"));
+            if is_folder && self.is_private_folder(&path) {
+                return Some(path);
+            }
+            if is_folder && self.layout.is_writable(&found.real) {
                 let _ = std::fs::create_dir_all(&path);
             }
             let found = resolve(&path);
@@ -52,6 +60,11 @@ impl View {
         let mut pending: Vec<_> = programs.iter().map(|program| (program.clone(), 0)).collect();
         let mut executables = Vec::new();
         while let Some((program, depth)) = pending.pop() {
+            if self.is_private_folder(&program) && depth == 0 {
+                let path = PathBuf::from_iter(program.components()).into();
+                executables.push(Executable { path, id: None });
+                continue;
+            }
             let real = resolve(&program).real;
             let Some(file) = real.metadata().ok().filter(|_| self.layout.shows(&real)) else {
                 continue;
@@ -67,9 +80,70 @@ impl View {
             if file.is_file() {
                 self.layout.protect(&real);
             }
-            executables.push(Executable { path: real.into(), id: (file.dev(), file.ino()) });
+            executables.push(Executable { path: real.into(), id: Some((file.dev(), file.ino())) });
         }
         self.executables = Some(executables);
+    }
+
+    /// Lets other programs than those of [`Self::allow_only`] run too, and reports each once.
+    pub fn observe_programs(&mut self) {
+        self.observes_programs = true;
+    }
+
+    /// The name for [`Self::find_program`] that admits a program, in later runs too. Where one of
+    /// the `known` names does, it is that.
+    pub fn name_for(
+        &self,
+        program: &UnlistedProgram,
+        known: &[String],
+        search_path: &[PathBuf],
+    ) -> String {
+        let real = Path::new(&program.path);
+        let leads_there = |name: &&OsStr| {
+            let is_bare = !name.as_encoded_bytes().contains(&b'/');
+            is_bare
+                && self.find_program(name, search_path).is_some_and(|found| {
+                    let mut files =
+                        self.behind_rustup(&found).into_iter().chain([resolve(&found).real]);
+                    files.any(|file| real.starts_with(file))
+                })
+        };
+        let own = [Path::new(&program.called), real].into_iter().filter_map(Path::file_name);
+        if let Some(name) = own.chain(known.iter().map(OsStr::new)).find(leads_there) {
+            return name.to_string_lossy().into();
+        }
+        // What is built or installed gets other names over time, so its folder stands for it.
+        let folder = |top: &str, below: &Path, steps: usize| {
+            let names = below.parent().into_iter().flatten().take(steps);
+            names.fold(format!("{top}/"), |path, name| format!("{path}{}/", name.display()))
+        };
+        if let Ok(below) = real.strip_prefix(&self.working_folder) {
+            let is_script = || read_start(real, 2).is_some_and(|start| start == b"#!");
+            return match below.iter().count() == 1 && is_script() {
+                true => format!("./{}", below.display()),
+                false => folder(".", below, 1),
+            };
+        }
+        match (self.layout.private_place(real), real.strip_prefix(&self.home)) {
+            (Some((Mount::Home(_), below)), _) => folder("~", below, 2),
+            (Some((_, below)), _) => {
+                let top = real.ancestors().nth(below.iter().count()).unwrap_or(real);
+                format!("{}/", top.display())
+            }
+            (None, Ok(below)) => format!("~/{}", below.display()),
+            (None, Err(_)) => {
+                let helpers = HELPER_FOLDERS.into_iter().find(|folder| real.starts_with(folder));
+                helpers.unwrap_or(&program.path).into()
+            }
+        }
+    }
+
+    /// Whether it is named as a folder, and lies in `HOME` or a scratch folder.
+    fn is_private_folder(&self, path: &Path) -> bool {
+        path.as_os_str().as_encoded_bytes().ends_with(b"/")
+            && !path.components().any(|part| part == Component::ParentDir)
+            && !self.layout.shows(&resolve(path).real)
+            && self.layout.private_place(path).is_some()
     }
 
     /// Adds to the list of [`Self::allow_only`], if there is one.

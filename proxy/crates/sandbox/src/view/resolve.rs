@@ -95,7 +95,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Option<Vec<u8>> {
     read_start(path, limit + 1).filter(|bytes| bytes.len() as u64 <= limit)
 }
 
-fn read_start(path: &Path, limit: u64) -> Option<Vec<u8>> {
+pub(crate) fn read_start(path: &Path, limit: u64) -> Option<Vec<u8>> {
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     let file = std::fs::File::options().read(true).custom_flags(flags).open(path).ok()?;
     file.metadata().ok().filter(std::fs::Metadata::is_file)?;

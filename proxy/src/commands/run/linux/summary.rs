@@ -28,7 +28,7 @@ struct Counts {
     background: (u64, BTreeSet<String>),
     allowed: u64,
     refused: u64,
-    /// Requests that only `mode: observe` let through.
+    /// Requests, commands and programs that only `mode: observe` let through.
     observed: u64,
     models: ModelUse,
     /// By place, reason, and for the refusal of an action its cause.
@@ -39,8 +39,8 @@ struct Counts {
     looked_up: BTreeMap<String, bool>,
     /// The caps that were reached, and what came of it.
     limits: BTreeMap<&'static str, String>,
-    /// What the monitor first saw of each signal, and what it did.
-    alerts: BTreeMap<(Action, Signal), String>,
+    /// For each signal and what the monitor did about it, the first things that it saw.
+    alerts: BTreeMap<(Action, Signal), Vec<String>>,
 }
 
 #[derive(Default)]
@@ -138,11 +138,14 @@ impl Counts {
                 self.allowed += 1;
                 self.observed += u64::from(event.observed);
             }
+            (Kind::Exec, Verdict::Allow, _) => self.observed += u64::from(event.observed),
             (Kind::Alert, ..) => {
                 if let Some(key) = event.action.zip(event.signal) {
-                    self.alerts
-                        .entry(key)
-                        .or_insert_with(|| event.detail.clone().unwrap_or_default());
+                    let seen = self.alerts.entry(key).or_default();
+                    let is_new =
+                        |detail: &String| seen.len() < MAX_GROUPS && !seen.contains(detail);
+                    let detail = event.detail.clone().filter(is_new);
+                    seen.extend(detail);
                 }
             }
             _ => {}
@@ -177,6 +180,10 @@ impl Counts {
                 .filter(|rule| !group.detail.contains(rule) && reason != Reason::BudgetExceeded);
             group.detail.extend(unsaid);
         }
+        if let Some((entry, tool)) = event.spawns.as_ref().zip(event.tool.as_ref()) {
+            let fix = format!("add {entry:?} to the `spawns` of tool {tool}");
+            group.fixes.insert(fix, Default::default());
+        }
         // No `--allow` lifts any other refusal.
         if event.lacks_a_rule()
             && group.fixes.len() < MAX_RULES_IN_GROUP
@@ -202,7 +209,8 @@ impl Counts {
                 "{count} let through only by `mode: observe`; `lazaret learn` drafts rules for them"
             )
         });
-        let alerts = self.alerts.iter().map(|((action, signal), detail)| match action {
+        let alerts = self.alerts.iter().map(|(key, seen)| (key, super::banner::listed(seen)));
+        let alerts = alerts.map(|((action, signal), detail)| match action {
             Action::Kill => format!("the monitor killed the command for {signal}: {detail}"),
             Action::Revoke => format!("the monitor cut off the network for {signal}: {detail}"),
             Action::Alert | Action::Ignore => format!("alert {signal}: {detail}"),

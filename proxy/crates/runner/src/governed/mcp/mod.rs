@@ -6,41 +6,37 @@ mod transcript;
 
 use std::fmt::Write as _;
 use std::sync::Arc;
+use std::time::Duration;
 
 use lazaret_monitor::Trace;
-use lazaret_rules::Tool;
+use lazaret_rules::{CallVariable, Tool};
 use rmcp::model::{
     self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, RequestMetaObject, ServerCapabilities, ServerConfig,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, RequestMetaObject,
+    ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 pub use self::endpoint::{bridge, is_offered_here};
 use self::paced::Paced;
 use self::transcript::Transcript;
 use super::call::MAX_CALL_BYTES;
-use super::{CallError, Governed, ToolCall};
+use super::{Arguments, CallError, Governed, ToolCall};
 use crate::launch::Launcher;
 use crate::launch::Ready;
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
 /// Can call one sandbox's tools, and nothing else.
 #[derive(Clone)]
 pub struct ToolServer {
     governed: Arc<Governed>,
     launcher: Arc<Launcher>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Arguments {
-    command: Vec<String>,
-    #[serde(default)]
-    stdin: Option<String>,
 }
 
 impl ToolServer {
@@ -70,13 +66,30 @@ impl ToolServer {
         Ok(())
     }
 
-    async fn call(&self, call: ToolCall) -> Result<CallToolResult, CallError> {
+    async fn call(
+        &self,
+        call: ToolCall,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResult, CallError> {
         let mut pieces = self.governed.execute(&self.launcher, call).await?;
-        let mut transcript = Transcript::default();
-        while let Some(piece) = pieces.recv().await {
-            transcript.add(piece);
+        let (mut transcript, started) = (Transcript::default(), Instant::now());
+        let mut ticks = interval_at(started + PROGRESS_EVERY, PROGRESS_EVERY);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                piece = pieces.recv() => match piece {
+                    Some(piece) => transcript.add(piece),
+                    None => return Ok(transcript.into_result()),
+                },
+                // Also for a silent command, since clients time out a call that reports nothing.
+                _ = ticks.tick() => if let Some(token) = context.meta.get_progress_token() {
+                    let seconds = started.elapsed().as_secs_f64().floor();
+                    let mut progress = ProgressNotificationParam::new(token, seconds);
+                    progress.message = transcript.latest_line();
+                    let _ = context.peer.notify_progress(progress).await;
+                },
+            }
         }
-        Ok(transcript.into_result())
     }
 }
 
@@ -107,13 +120,12 @@ impl ServerHandler for ToolServer {
         // The model reads a failed result and can mend its call, which it cannot after an error.
         let failed = |why: String| Ok(CallToolResult::error(vec![ContentBlock::text(why)]).into());
         let arguments = Value::Object(request.arguments.unwrap_or_default());
-        let Arguments { command, stdin } = match serde_json::from_value(arguments) {
+        let arguments: Arguments = match serde_json::from_value(arguments) {
             Ok(arguments) => arguments,
             Err(error) => return failed(format!("{error}: give `command` as a list of words")),
         };
-        let (tool, stdin) = (request.name.into_owned(), stdin.unwrap_or_default());
-        let call = ToolCall { tool, command, stdin, trace: trace(&context.meta) };
-        match context.ct.run_until_cancelled(self.call(call)).await {
+        let call = arguments.into_call(request.name.into_owned(), trace(&context.meta));
+        match context.ct.run_until_cancelled(async { self.call(call?, &context).await }).await {
             Some(Ok(result)) => Ok(result.into()),
             Some(Err(CallError::UnknownTool(error))) => {
                 Err(ErrorData::invalid_params(error.to_string(), None))
@@ -126,11 +138,14 @@ impl ServerHandler for ToolServer {
 
 fn describe(tool: &Tool) -> model::Tool {
     let mut description = tool.description().map(|text| format!("{text}\n")).unwrap_or_default();
-    description += "Runs one of these commands, with no shell:";
+    description += match tool.task().observes() {
+        true => "Runs any command, with no shell.",
+        false => "Runs one of these commands, with no shell:",
+    };
     for command in tool.commands() {
         let _ = write!(description, "\n- {command}");
     }
-    let schema = json!({
+    let mut schema = json!({
         "type": "object",
         "properties": {
             "command": {
@@ -139,10 +154,25 @@ fn describe(tool: &Tool) -> model::Tool {
                 "description": "The program, then each argument.",
             },
             "stdin": {"type": "string", "description": "The command's standard input."},
+            "stdin_base64": {"type": "string", "description": "The same, where it is not text."},
+            "timeout": {"type": "number", "description": "Seconds after which it is killed."},
         },
         "required": ["command"],
         "additionalProperties": false,
     });
+    if !tool.folders().is_empty() {
+        let folders: Vec<_> = tool.folders().iter().map(|it| it.to_string_lossy()).collect();
+        let about = format!("Where it starts: in or below {}.", folders.join(" or "));
+        schema["properties"]["folder"] = json!({"type": "string", "description": about});
+    }
+    if !tool.variables().is_empty() {
+        let each = |it: &CallVariable| {
+            (it.name().to_owned(), json!({"type": "string", "description": it.to_string()}))
+        };
+        let names: Value = tool.variables().iter().map(each).collect();
+        schema["properties"]["env"] =
+            json!({"type": "object", "properties": names, "additionalProperties": false});
+    }
     model::Tool::new(tool.name().to_string(), description, model::object(schema))
 }
 

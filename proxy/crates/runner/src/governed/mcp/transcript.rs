@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use lazaret_rules::printable;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Map, Value, json};
 
@@ -9,12 +10,14 @@ use crate::governed::{Ending, Piece};
 
 /// What is kept of each end of each stream. A failure is told at the start or at the end.
 const KEPT: usize = 16 * 1024;
+const MAX_LINE: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Transcript {
     stdout: Ends,
     stderr: Ends,
-    ending: Option<Ending>,
+    ending: Option<Box<Ending>>,
+    latest_line: Option<String>,
 }
 
 #[derive(Default)]
@@ -26,11 +29,22 @@ struct Ends {
 
 impl Transcript {
     pub(super) fn add(&mut self, piece: Piece) {
+        if let Piece::Stdout(bytes) | Piece::Stderr(bytes) = &piece {
+            let text = String::from_utf8_lossy(bytes);
+            let line = text.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty());
+            let line =
+                line.map(|line| printable(&line[..line.floor_char_boundary(MAX_LINE)]).into());
+            self.latest_line = line.or(self.latest_line.take());
+        }
         match piece {
             Piece::Stdout(bytes) => self.stdout.add(&bytes),
             Piece::Stderr(bytes) => self.stderr.add(&bytes),
             Piece::Ended(ending) => self.ending = Some(ending),
         }
+    }
+
+    pub(super) fn latest_line(&self) -> Option<String> {
+        self.latest_line.clone()
     }
 
     pub(super) fn into_result(self) -> CallToolResult {
