@@ -76,3 +76,16 @@ fn prohibition_that_is_not_enforced_fails_until_its_line_is_accepted() {
         assert_eq!(model.during(replies, || run_unaccepted(world, &["--judge"])).code, 0);
     });
 }
+
+#[test]
+fn judge_stands_in_for_no_limit() {
+    isolated(|world| {
+        let model = start(world);
+        world.write(
+            "policy.md",
+            ENGLISH.replace("Issues must not contain source code", "Upload at most 50 MB"),
+        );
+        let failed = compile(world, &model, &[draft()], &["--judge", "--repairs", "0"]);
+        assert_has(&failed.stderr, &["nothing holds the task `triage` to the 50 MB"]);
+    });
+}

@@ -126,3 +126,30 @@ fn model_with_a_small_context_is_asked_for_less() {
         assert_eq!(Vec::from_iter(room), [16_000, 8000, 4000, 4000]);
     });
 }
+
+#[test]
+fn repository_never_logs_in_with_another_tasks_key() {
+    isolated(|world| {
+        let model = start(world);
+        let english = "The releaser may use api.github.com with the key in ADMIN_TOKEN.
+The triage task may clone acme/app on GitHub.";
+        world.write("policy.md", english);
+        let mut releasing = scenario(1, "GET", "https://api.github.com/user", "allow");
+        releasing["task"] = "releaser".into();
+        let cloning = scenario(2, "POST", "https://github.com/acme/app/git-upload-pack", "allow");
+        let repository = json!({"sentences": [2], "service": "github", "name": "acme/app", "abilities": ["clone"]});
+        let draft = json!({
+            "tasks": [
+                {"name": "releaser", "allow": [{"sentences": [1], "rule": "api.github.com"}]},
+                {"name": "triage", "repositories": [repository]},
+            ],
+            "secrets": [{"sentences": [1], "name": "ADMIN_TOKEN", "from": "env:ADMIN_TOKEN", "to": ["api.github.com"], "tasks": ["releaser"]}],
+        });
+        let replies = [json!({"scenarios": [releasing, cloning]}), draft].map(|it| completed(&it));
+        assert_has(
+            &model.during(replies, || run(world, &[])).stdout,
+            &["logs in with GH_TOKEN, GITHUB_TOKEN."],
+        );
+        assert_eq!(world.read("lazaret.yaml").matches("[ADMIN_TOKEN]").count(), 1);
+    });
+}

@@ -229,20 +229,21 @@ impl Draft {
         let leftovers = english.iter().filter_map(|(number, sentence)| {
             let is_title = sentence.is_heading
                 && sentence.text.split(' ').count() <= WORDS_IN_A_TITLE
-                && !sentence.text.contains('.');
-            let is_judged = has_judge && self.is_condition(number);
+                && !sentence.text.contains('.')
+                && !holding.contains(&number);
+            let is_judged = has_judge && self.is_condition(number) && !self.owns_up_to(number);
             let forbids = unenforced.contains(&number)
                 && !is_judged
                 && !sentence.text.ends_with(':')
                 && !is_title;
             let fate = match self.notes.iter().find(|note| note.sentence == number) {
                 _ if is_judged => "left to a judge".into(),
-                _ if self.is_condition(number) => {
+                _ if self.is_condition(number) && !has_judge => {
                     "NOT ENFORCED: only a judge can; compile with --judge".into()
                 }
                 Some(note) if !note.needs_no_rule => format!("NOT ENFORCED: {}", note.why),
                 _ if forbids && cited.contains(&number) => {
-                    "NOT ENFORCED: no rule is known to refuse what it forbids".into()
+                    "NOT ENFORCED: no rule is known to hold it".into()
                 }
                 Some(note) if !forbids => format!("needs no rule, says the model: {}", note.why),
                 _ if cited.contains(&number) || is_title || sentence.text.ends_with(':') => {
@@ -269,8 +270,20 @@ impl Draft {
 
     /// Whether it says itself that its rules do not enforce a sentence.
     pub(super) fn owns_up_to(&self, number: usize) -> bool {
-        self.is_condition(number)
-            || self.notes.iter().any(|note| note.sentence == number && !note.needs_no_rule)
+        self.notes.iter().any(|note| note.sentence == number && !note.needs_no_rule)
+    }
+
+    /// The secrets that log in to a repository: those that the text gives its holder, or else the usual ones.
+    pub(super) fn tokens_for(&self, task: &Task, repository: &Repository) -> Vec<&str> {
+        let (hosts, usual, _) = services::login(&repository.service);
+        let is_there =
+            |rule: &String| split_rule(rule).is_some_and(|(_, url)| hosts.contains(&&*url.host));
+        let held =
+            self.secrets.iter().filter(|it| it.tasks.contains(&task.holder(&repository.tool)));
+        let own: Vec<_> =
+            held.filter(|it| it.to.iter().any(is_there)).map(|it| &*it.name).collect();
+        let is_free = |name: &&str| self.secrets.iter().all(|it| it.name != *name);
+        if own.is_empty() { usual.iter().copied().filter(is_free).collect() } else { own }
     }
 
     pub(super) fn citations(&self) -> impl Iterator<Item = &Cited> {
@@ -295,15 +308,33 @@ impl Task {
         self.tools.iter().find(|tool| tool.name == name)
     }
 
+    /// `TASK/TOOL`, or with no tool `TASK`.
+    pub(super) fn holder(&self, tool: &str) -> String {
+        if tool.is_empty() { self.name.clone() } else { format!("{}/{tool}", self.name) }
+    }
+
     /// Whether `TASK` or `TASK/TOOL` is its own.
     pub(super) fn is_or_has(&self, name: &str) -> bool {
         name.split('/').next() == Some(&self.name)
     }
 
-    /// What each item that takes something away cites.
-    pub(super) fn restrictions(&self) -> impl Iterator<Item = &Cited> {
-        let files = self.files.iter().filter(|file| file.access == "hide");
-        self.deny.iter().map(|deny| &deny.sentences).chain(files.map(|file| &file.sentences))
+    /// Each item that takes something away: what it cites, and its path.
+    pub(super) fn restrictions(&self) -> impl Iterator<Item = (&Cited, &str)> {
+        let denied = self
+            .deny
+            .iter()
+            .map(|it| (&it.sentences, it.rule.split_once('/').unwrap_or_default().1));
+        let hidden = self.files.iter().filter(|file| file.access == "hide");
+        denied.chain(hidden.map(|file| (&file.sentences, &*file.path)))
+    }
+
+    /// Whether an item that cannot wait for a person cites a sentence.
+    pub(super) fn grants_unasked(&self, number: usize) -> bool {
+        let presets = self.presets.iter().map(|it| &it.sentences);
+        let mut all = presets
+            .chain(self.repositories.iter().map(|it| &it.sentences))
+            .chain(self.tools.iter().map(|it| &it.sentences));
+        all.any(|cited| cited.contains(&number))
     }
 
     pub(super) fn can_push(&self) -> bool {

@@ -4,6 +4,7 @@ use lazaret_rules::{NotText, decode_text, printable};
 use serde_json::{Value, json};
 
 const MAX_SENTENCES: usize = 500;
+const MAX_WORDS: usize = 300;
 const ABBREVIATIONS: [&str; 5] = ["e.g.", "i.e.", "vs.", "cf.", "incl."];
 /// A line that ends with one of these was wrapped, whatever begins the next.
 const CONNECTIVES: [&str; 22] = [
@@ -43,7 +44,7 @@ pub enum Unreadable {
     #[error("it has no sentences")]
     Empty,
     /// It says too much.
-    #[error("it has more than {} KiB or {MAX_SENTENCES} sentences", English::MAX_SIZE >> 10)]
+    #[error("it has more than {} KiB or {MAX_SENTENCES} sentences, or a sentence of over {MAX_WORDS} words", English::MAX_SIZE >> 10)]
     TooLong,
 }
 
@@ -65,6 +66,9 @@ impl English {
         }
         let sentences = split(&text);
         match sentences.len() {
+            _ if sentences.iter().any(|it| it.text.split([' ', '/', '-']).count() > MAX_WORDS) => {
+                Err(Unreadable::TooLong)
+            }
             0 => Err(Unreadable::Empty),
             1..=MAX_SENTENCES => Ok(Self { name: printable(name).into(), sentences }),
             _ => Err(Unreadable::TooLong),
@@ -226,7 +230,8 @@ mod tests {
     #[test]
     fn unusable_file_is_refused_with_the_cause() {
         let long = "Yes. ".repeat(MAX_SENTENCES + 1);
-        let cases: [(&[u8], &str); 4] = [
+        let cases: [(&[u8], &str); 5] = [
+            (&b"a ".repeat(MAX_WORDS + 1), "300 words"),
             (b"\n---\n", "no sentences"),
             (b"Fine.\ncaf\xe9 au lait", "line 2"),
             (b"PK\x03\x04\xff", "not plain text"),

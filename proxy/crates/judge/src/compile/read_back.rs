@@ -13,7 +13,7 @@ pub(super) fn of(draft: &Draft, english: &English) -> String {
     let mut add = |cited: &Cited, line: String| {
         cited.iter().for_each(|it| lines.entry(*it).or_default().push(line.clone()))
     };
-    draft.tasks.iter().for_each(|task| describe_task(task, &mut add));
+    draft.tasks.iter().for_each(|task| describe_task(task, draft, &mut add));
     for secret in &draft.secrets {
         let (holders, to) = (secret.tasks.join(" and "), secret.to.join(" and "));
         add(
@@ -33,7 +33,7 @@ pub(super) fn of(draft: &Draft, english: &English) -> String {
     text
 }
 
-fn describe_task(task: &Task, add: &mut impl FnMut(&Cited, String)) {
+fn describe_task(task: &Task, draft: &Draft, add: &mut impl FnMut(&Cited, String)) {
     let name = &task.name;
     let who =
         |tool: &str| if tool.is_empty() { name.clone() } else { format!("{name}'s tool {tool}") };
@@ -65,10 +65,11 @@ fn describe_task(task: &Task, add: &mut impl FnMut(&Cited, String)) {
         add(
             &it.sentences,
             format!(
-                "In {} on {}, and no other repository, {} may: {abilities}.",
+                "In {} on {}, and no other repository, {} may: {abilities}. It logs in with {}.",
                 it.name,
                 it.service,
-                who(&it.tool)
+                who(&it.tool),
+                listed(&draft.tokens_for(task, it), "no token")
             ),
         );
     }
@@ -154,6 +155,6 @@ fn describe_rule(allow: &Allow) -> String {
     action + &rate.unwrap_or_default() + if allow.ask { ", once a person agrees" } else { "" }
 }
 
-fn listed(items: &[String], if_none: &str) -> String {
+fn listed(items: &[impl std::borrow::Borrow<str>], if_none: &str) -> String {
     if items.is_empty() { if_none.into() } else { items.join(", ") }
 }

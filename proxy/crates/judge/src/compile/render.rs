@@ -101,19 +101,24 @@ impl<'a> Renderer<'a> {
     }
 
     fn secrets(&mut self, draft: &Draft) {
-        let services: BTreeSet<_> = repositories(draft).map(|it| &*it.service).collect();
-        if !draft.secrets.is_empty() || !services.is_empty() {
+        let usual =
+            draft.tasks.iter().flat_map(|task| task.repositories.iter().map(move |it| (task, it)));
+        let usual: BTreeSet<_> = usual
+            .flat_map(|(task, it)| {
+                draft.tokens_for(task, it).into_iter().map(|name| (name, &*it.service))
+            })
+            .filter(|(name, _)| draft.secrets.iter().all(|it| it.name != *name))
+            .collect();
+        if !draft.secrets.is_empty() || !usual.is_empty() {
             self.out.section("secrets");
         }
-        for service in services.into_iter().filter(|it| own_tokens(draft, it).is_empty()) {
-            let (hosts, variables, _) = services::login(service);
-            for name in variables {
-                self.out.entry(
-                    1,
-                    name,
-                    &json!({"from": format!("env:{name}"), "to": hosts, "optional": true}),
-                );
-            }
+        for (name, service) in usual {
+            let hosts = services::login(service).0;
+            self.out.entry(
+                1,
+                name,
+                &json!({"from": format!("env:{name}"), "to": hosts, "optional": true}),
+            );
         }
         for secret in &draft.secrets {
             self.cite(1, &secret.sentences);
@@ -128,21 +133,19 @@ impl<'a> Renderer<'a> {
 
     /// Each is a preset of the policy's own, since only a preset can give git its login.
     fn repositories(&mut self, draft: &Draft) {
-        for (index, repository) in repositories(draft).enumerate() {
+        let all =
+            draft.tasks.iter().flat_map(|task| task.repositories.iter().map(move |it| (task, it)));
+        for (index, (task, repository)) in all.enumerate() {
             let Repository { service, name, abilities, sentences, .. } = repository;
             if index == 0 {
                 self.out.section("presets");
             }
-            let (hosts, variables, user) = services::login(service);
-            let own = own_tokens(draft, service);
+            let (hosts, _, user) = services::login(service);
             self.cite(1, sentences);
             self.out.line(1, format_args!("{}:", preset_name(draft, repository)));
-            self.out.entry(
-                2,
-                "secrets",
-                &if own.is_empty() { json!(variables) } else { json!(own) },
-            );
+            self.out.entry(2, "secrets", &json!(draft.tokens_for(task, repository)));
             self.out.entry(2, "git", &json!({"host": hosts[0], "user": user}));
+            self.out.entry(2, "withhold", &services::withheld(service));
             self.out.line(2, "allow:");
             let rules =
                 abilities.iter().flat_map(|it| services::repository_rules(service, name, it));
@@ -187,8 +190,7 @@ impl<'a> Renderer<'a> {
 
     /// The items of one tool, or with no name of the task itself.
     fn grants(&mut self, depth: usize, (task, tool): (&Task, &str), draft: &Draft) {
-        let holder =
-            if tool.is_empty() { task.name.clone() } else { format!("{}/{tool}", task.name) };
+        let holder = task.holder(tool);
         let secrets = draft.secrets.iter().filter(|secret| secret.tasks.contains(&holder));
         let secrets: Vec<_> = secrets.map(|secret| &secret.name).collect();
         if !secrets.is_empty() {
@@ -307,13 +309,6 @@ fn repositories(draft: &Draft) -> impl Iterator<Item = &Repository> {
 fn preset_name(draft: &Draft, repository: &Repository) -> String {
     let index = repositories(draft).position(|it| std::ptr::eq(it, repository));
     format!("repository-{}", index.unwrap_or_default() + 1)
-}
-
-/// The secrets that the text itself names for a code host.
-fn own_tokens<'a>(draft: &'a Draft, service: &str) -> Vec<&'a str> {
-    let (hosts, ..) = services::login(service);
-    let is_for_it = |rule: &String| hosts.iter().any(|host| rule.contains(host));
-    draft.secrets.iter().filter(|it| it.to.iter().any(is_for_it)).map(|it| &*it.name).collect()
 }
 
 /// `protect` takes the place of its default, so that stays in force by a map of its own.

@@ -6,8 +6,8 @@ use lazaret_rules::{Probe, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::English;
 use super::reading::{self, Object, Url};
+use super::{English, services};
 use crate::json::closed;
 
 const MAX_SCENARIOS: usize = 500;
@@ -94,7 +94,7 @@ pub(super) fn confirm_hosts(
         objects.into_iter().any(|object| match object {
             Object::Url(url) => url.covers_host(host),
             // A preset has more hosts than its key goes to.
-            Object::Service(own) => host.contains(own.rsplit('.').nth(1).unwrap_or(own)),
+            Object::Service(own) => services::are_of_one_service(own, host),
             _ => false,
         })
     };

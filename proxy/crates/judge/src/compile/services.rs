@@ -106,6 +106,23 @@ pub(super) fn login(
     }
 }
 
+/// The fields of a code host's answers that hold a credential.
+pub(super) fn withheld(service: &str) -> Value {
+    match service {
+        "gitlab" => json!({"gitlab.com/api/v4/projects/*": ["runners_token"]}),
+        _ => json!({"api.github.com/**": ["temp_clone_token"]}),
+    }
+}
+
+/// Whether one preset has both hosts.
+pub(super) fn are_of_one_service(known: &str, other: &str) -> bool {
+    let mut names = HOSTS.iter().filter(|(_, hosts)| hosts.iter().any(|it| it == known));
+    names.any(|(name, _)| {
+        task_of(&json!({"presets": [name]}))
+            .is_ok_and(|task| task.allow().iter().any(|rule| rule.hosts().to_string() == other))
+    })
+}
+
 /// The rules for one of [`ABILITIES`] in one repository. The built-in presets read every repository.
 pub(super) fn repository_rules(service: &str, name: &str, ability: &str) -> Vec<Value> {
     let host = login(service).0[0];
@@ -120,9 +137,12 @@ pub(super) fn repository_rules(service: &str, name: &str, ability: &str) -> Vec<
     let rules: &[&str] = match (service, ability) {
         (_, "clone") => return git("git-upload-pack"),
         (_, "push") => return git("git-receive-pack"),
-        ("gitlab", "read") => {
-            &["GET,HEAD @/repository/**", "GET,HEAD @/issues/**", "GET,HEAD @/merge_requests/**"]
-        }
+        ("gitlab", "read") => &[
+            "GET,HEAD @",
+            "GET,HEAD @/repository/**",
+            "GET,HEAD @/issues/**",
+            "GET,HEAD @/merge_requests/**",
+        ],
         ("gitlab", "pull_requests") => &[
             "GET,HEAD @/merge_requests/**",
             "POST @/merge_requests",
@@ -133,6 +153,7 @@ pub(super) fn repository_rules(service: &str, name: &str, ability: &str) -> Vec<
             &["GET,HEAD @/issues/**", "POST @/issues", "PUT @/issues/*", "POST @/issues/*/notes"]
         }
         (_, "read") => &[
+            "GET,HEAD @",
             "GET,HEAD @/branches/**",
             "GET,HEAD @/commits/**",
             "GET,HEAD @/compare/**",

@@ -237,14 +237,16 @@ fn check_repository(repository: &Repository, grounds: &Grounds<'_>) -> Checked {
         service,
     )?;
     require(grounds.permit(|words| repositories_in(words).any(|named| named == name)), name)?;
-    let is_of_another = |words: &[Word]| {
-        words.has("github gitlab repository repo project")
-            && repositories_in(words).next().is_some()
-            && repositories_in(words).all(|it| it != name)
-    };
-    let own =
-        Grounds(grounds.0.iter().copied().filter(|it| !is_of_another(&it.permitted)).collect());
+    let own = about_repository(name, grounds);
     abilities.iter().try_for_each(|ability| require(has_ability(ability, &own), ability))
+}
+
+/// Without the sentences that name only other repositories.
+fn about_repository<'a>(name: &str, grounds: &Grounds<'a>) -> Grounds<'a> {
+    let is_of_another = |words: &[Word]| {
+        repositories_in(words).next().is_some() && repositories_in(words).all(|it| it != name)
+    };
+    Grounds(grounds.0.iter().copied().filter(|it| !is_of_another(&it.permitted)).collect())
 }
 
 fn is_repository_name(word: &Word) -> bool {
@@ -315,7 +317,9 @@ fn is_within_a_repository(rule: &str, grounds: &Grounds<'_>) -> bool {
         ["github", "gitlab"].into_iter().filter(|it| grounds.permit(|words| words.has(it)))
     {
         for name in grounds.0.iter().flat_map(|reading| repositories_in(&reading.permitted)) {
-            let abilities = ABILITIES.into_iter().filter(|ability| has_ability(ability, grounds));
+            let abilities = ABILITIES
+                .into_iter()
+                .filter(|ability| has_ability(ability, &about_repository(name, grounds)));
             let rules =
                 abilities.flat_map(|ability| services::repository_rules(service, name, ability));
             granted.extend(rules.map(|rule| rule.get("url").unwrap_or(&rule).clone()));

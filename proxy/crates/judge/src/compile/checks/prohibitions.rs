@@ -7,9 +7,9 @@ use lazaret_rules::{Policy, Probe, Scheme};
 
 use super::actions::{self, HOSTED_TOOLS};
 use super::tools::{self, RUNNING};
-use crate::compile::draft::{Draft, Task, split_rule};
+use crate::compile::draft::{Cited, Draft, Task, split_rule};
 use crate::compile::reading::{
-    ALL_METHODS, Object, Prohibition, Reading, Url, Words, asks_a_person, plain_path,
+    ALL_METHODS, Object, Prohibition, Reading, Url, Word, Words, asks_a_person, plain_path,
 };
 use crate::compile::services;
 
@@ -17,6 +17,9 @@ use crate::compile::services;
 const BINDING: &str =
     "only must always most maximum limit limited require requires required read-only";
 const CONDITIONS: &str = "if when while during between unless until provided";
+const THE_REST: &str = "host hosts site sites domain domains url urls network traffic access request requests \
+    service services endpoint endpoints path paths method methods repository repositories repo repos api apis";
+const CONTENT: &str = "contain contains include includes mention mentions reveal";
 const PROJECT: &str = "file files folder directory checkout workspace repository repo code";
 
 enum Finding {
@@ -53,38 +56,65 @@ pub(in crate::compile) fn unenforced(
             let own_tools = task.tools().iter().filter(|it| {
                 named.is_empty() || named.iter().any(|tool| *tool.name == **it.name())
             });
+            let own_tools = own_tools.filter(|_| !reading.words.has("itself"));
+            let is_of_task = named.is_empty() || reading.words.has("itself");
             let tasks: Vec<_> =
-                own_tools.map(|tool| tool.task()).chain(named.is_empty().then_some(task)).collect();
-            let mut unknown = 0;
+                own_tools.map(|tool| tool.task()).chain(is_of_task.then_some(task)).collect();
             for prohibition in reading.prohibitions.iter().chain(&read_only(reading)) {
+                // Code cannot tell which path "the admin pages" are, but can see that a deny has the word.
+                let names_it = |(cited, path): (&Cited, &str)| {
+                    let has = |word: &Word| {
+                        word.lower.len() > 3
+                            && path.to_lowercase().contains(word.lower.trim_end_matches('s'))
+                    };
+                    cited.contains(&number) && prohibition.words.iter().any(has)
+                };
+                // A judge sees requests, and nothing else.
+                let is_judged = |what: &str| draft.is_condition(number) && what.contains("://");
                 match (Trial { prohibition, reading, drafted, tasks: tasks.clone() }).run(draft) {
                     Finding::Refused => {}
-                    Finding::Unknown => unknown += 1,
-                    Finding::Allowed(_) if draft.owns_up_to(number) => is_enforced = false,
-                    Finding::Allowed(what) => problems.push(format!("the task `{}` allows {what}, which sentence {number} forbids; refuse it, or add a note", drafted.name)),
+                    Finding::Unknown => {
+                        is_enforced &=
+                            !prohibition.words.has(CONTENT) && drafted.restrictions().any(names_it)
+                    }
+                    Finding::Allowed(what) if draft.owns_up_to(number) || is_judged(&what) => {
+                        is_enforced = false
+                    }
+                    Finding::Allowed(what) => {
+                        let (name, advice) = (&drafted.name, "refuse it, or add a note");
+                        problems.push(format!("the task `{name}` allows {what}, which sentence {number} forbids; {advice}"));
+                    }
                 }
             }
-            is_enforced &=
-                unknown <= drafted.restrictions().filter(|cited| cited.contains(&number)).count();
+            let can_ask = drafted.allow.iter().any(|it| it.ask) && !drafted.grants_unasked(number);
+            is_enforced &= can_ask || !asks_a_person(&reading.words);
         }
         let binds = !reading.prohibitions.is_empty()
             || !reading.amounts.is_empty()
             || reading.words.has(BINDING)
             || asks_a_person(&reading.words);
-        let is_cited = draft.citations().any(|cited| cited.contains(&number));
-        let is_condition = draft.is_condition(number);
-        if !is_enforced
-            || is_condition
-            || binds
-                && (draft.owns_up_to(number)
-                    || !is_cited
-                        && reading.prohibitions.is_empty()
-                        && !reading.words.has("read-only"))
-        {
+        let is_unmet = draft.owns_up_to(number) || !is_understood(reading, draft);
+        if !is_enforced || draft.is_condition(number) || binds && is_unmet {
             unenforced.insert(number);
         }
     }
     unenforced
+}
+
+/// Whether a check has looked at what a sentence binds. To be cited by a rule is not enough for that.
+fn is_understood(reading: &Reading, draft: &Draft) -> bool {
+    let cites = |cited: &&Cited| cited.contains(&reading.number);
+    let rules =
+        || draft.tasks.iter().flat_map(|task| &task.allow).filter(|it| cites(&&it.sentences));
+    let has_subject = !reading.places.is_empty()
+        || !reading.amounts.is_empty()
+        || asks_a_person(&reading.words)
+        || rules().any(|it| !it.statements.is_empty());
+    let by_all = draft.citations().filter(cites).count();
+    !reading.prohibitions.is_empty()
+        || reading.words.has("read-only")
+        || by_all > rules().count()
+        || by_all > 0 && has_subject
 }
 
 /// As in "only during office hours", or an amount for which there is no limit.
@@ -98,7 +128,9 @@ fn has_unmet_condition(reading: &Reading, draft: &Draft) -> bool {
         .iter()
         .flat_map(|task| &task.limits)
         .any(|it| it.sentences.contains(&reading.number));
-    is_conditional && !asks_a_person(&reading.words) && !has_tools
+    reading.permitted.find("the table").is_some()
+        || reading.permitted.windows(3).any(|it| it[0].is("the") && it[2].is("table"))
+        || is_conditional && !asks_a_person(&reading.words) && !has_tools
         || !is_limited && reading.amounts.iter().any(|it| it.limit.is_none())
 }
 
@@ -133,7 +165,7 @@ impl Trial<'_> {
         let of_objects = objects.iter().filter_map(|object| self.object(object)).reduce(worse);
         let found = self.git().or_else(|| self.models()).or_else(|| self.commands()).or(of_objects);
         found.unwrap_or_else(|| match () {
-            () if words.has("else other")
+            () if is_of_the_rest(words)
                 && verbs.0.iter().all(|verb| {
                     !["write", "modify", "change"].contains(verb) || words.has("anywhere")
                 }) =>
@@ -199,6 +231,7 @@ impl Trial<'_> {
             );
             text.replace("**", "x").replace("//*/", "//x.example/").replace('*', "x")
         };
+        let folder = |url: &Url| Url { path: url.path.trim_end_matches('/').into(), ..url.clone() };
         let is_inside = |own: &Url| {
             named.is_none_or(|it| {
                 it.covers_host(&own.host)
@@ -227,10 +260,7 @@ impl Trial<'_> {
             }
             let urls = own.iter().map(|(_, url)| sample(url, "")).chain(
                 named.into_iter().flat_map(|url| {
-                    [
-                        sample(url, ""),
-                        sample(url, "/x").replace("//x", "/x").replacen(":/x", "://x", 1),
-                    ]
+                    [sample(url, ""), sample(&folder(url), "/x"), sample(&folder(url), "/x/y")]
                 }),
             );
             for (method, url) in
@@ -425,6 +455,13 @@ impl Trial<'_> {
                 .map_or(Finding::Refused, |entry| Finding::Allowed(format!("`{entry}`"))),
         )
     }
+}
+
+/// As in "nothing else" and "no other host", but not "other people's data".
+fn is_of_the_rest(words: &[Word]) -> bool {
+    let after = words.iter().position(|word| word.is("other")).map(|at| &words[at + 1..]);
+    words.has("else")
+        || after.is_some_and(|rest| rest.is_empty() || rest[..rest.len().min(2)].has(THE_REST))
 }
 
 fn worse(one: Finding, other: Finding) -> Finding {

@@ -38,10 +38,11 @@ fn check_source(secret: &Secret, grounds: &Grounds<'_>) -> Checked {
     if !STORES.contains(&store) {
         return Err(format!("it must come from one of {}", STORES.join(", ")));
     }
+    let is_source = |part: &str| part == secret.name || grounds.permit(|words| words.names(part));
     let is_another = |name: &str| store == "env" && name != secret.name;
     locator
         .split('#')
-        .try_for_each(|part| require(is_named(part) && !is_another(part), &secret.from))?;
+        .try_for_each(|part| require(is_source(part) && !is_another(part), &secret.from))?;
     secret.places.iter().try_for_each(|place| {
         let (kind, name) = place.split_once(':').unwrap_or_default();
         let kinds = if kind == "query" { "query parameter param" } else { kind };

@@ -34,7 +34,7 @@ pub(super) fn check(check: &mut Check<'_>) {
     }
     for file in &task.files {
         check.item((format!("the path `{}`", file.path), &file.tool), &file.sentences, |it| {
-            check_file(file, it)
+            check_file(file, it, task)
         });
     }
     let is_exclusive = |reading: &&Reading| {
@@ -149,7 +149,7 @@ pub(super) fn may_go_to(tool: &str, (reading, place): (&Reading, &Place), task: 
     owners.is_empty() || owners.iter().any(|owner| owner.name == tool)
 }
 
-fn check_file(file: &File, grounds: &Grounds<'_>) -> Checked {
+fn check_file(file: &File, grounds: &Grounds<'_>, task: &Task) -> Checked {
     if !ACCESSES.contains(&file.access.as_str()) {
         return Err("its access is not read, write or hide".into());
     }
@@ -159,7 +159,11 @@ fn check_file(file: &File, grounds: &Grounds<'_>) -> Checked {
         Object::Service(_) => false,
     };
     let permitted = |test: &dyn Fn(&Verbs) -> bool| {
-        grounds.0.iter().flat_map(|it| &it.places).any(|it| is_it(&it.object) && test(&it.verbs))
+        grounds.0.iter().any(|reading| {
+            reading.places.iter().any(|it| {
+                is_it(&it.object) && test(&it.verbs) && may_go_to(&file.tool, (reading, it), task)
+            })
+        })
     };
     let forbidden =
         || grounds.0.iter().flat_map(|it| &it.prohibitions).filter(|it| it.words.names(&file.path));

@@ -75,6 +75,11 @@ fn every_wider_draft_is_caught() {
 }
 
 #[test]
+fn wrong_drafts_of_other_kinds_are_refused() {
+    assert_eq!(count_passing(&cases(include_str!("wrong.yaml"))), 0);
+}
+
+#[test]
 #[ignore = "a measurement, whose policies the checks must not be fitted to"]
 fn unseen_policies() {
     let cases = cases(include_str!("unseen.yaml"));
@@ -86,7 +91,7 @@ fn count_passing(cases: &[Case]) -> usize {
     let objections = cases.iter().map(|case| (case.title(), case.objections(&case.draft)));
     let failed: Vec<_> = objections.filter(|(_, objections)| !objections.is_empty()).collect();
     failed.iter().for_each(|(title, objections)| println!("refused: {title}: {objections:?}"));
-    println!("{} of {} correct drafts pass", cases.len() - failed.len(), cases.len());
+    println!("{} of {} drafts pass", cases.len() - failed.len(), cases.len());
     cases.len() - failed.len()
 }
 

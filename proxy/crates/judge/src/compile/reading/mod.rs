@@ -16,6 +16,8 @@ use super::English;
 
 /// A sentence that has one of these, and no host, is about the last host that was named.
 const REFERENCES: &str = "there them those these that same its";
+/// After a prohibition, a part made only of these adds nothing to it.
+const AFTERTHOUGHTS: &str = "though however please anything everything beneath below under that path it which is are blocked forbidden denied hidden";
 /// These parts of a task's name say nothing of which task it is.
 const COMMON_NAMES: [&str; 4] = ["agent", "bot", "task", "the"];
 const EVERY_TASK: &str = "both all every each neither either no none nobody everyone";
@@ -140,6 +142,8 @@ fn prohibitions(words: &[Word], own: &[Place], last_places: &[Place]) -> Vec<Pro
             let is_filler = part.iter().all(|word| {
                 word.is("it they ever never not") || word.is(MODALS) || word.lower.ends_with("n't")
             });
+            let is_filler =
+                is_filler || !all.is_empty() && part.iter().all(|word| word.is(AFTERTHOUGHTS));
             waiting.extend(part.iter().cloned());
             waiting.last_mut().into_iter().for_each(|last| last.pause = Some(','));
             if (ends_in_verb || is_filler) && parts.peek().is_some() {
