@@ -7,6 +7,7 @@
 An agent's loop would call `write`, `read` and `run` as its model asks, and return their text.
 """
 
+import base64
 import http.client
 import json
 import socket
@@ -47,7 +48,9 @@ class Sandbox:
         text = ""
         for line in self.send("POST", f"{self.url}/exec", json.dumps(call).encode()):
             piece = json.loads(line)
-            text += piece.get("stdout", "") + piece.get("stderr", "")
+            for stream in ("stdout", "stderr"):
+                binary = base64.b64decode(piece.get(f"{stream}_base64", ""))
+                text += piece.get(stream, "") + binary.decode(errors="replace")
             if "exit" in piece:
                 return piece["exit"], f"{text}\n[exit {piece['exit']}] {piece.get('message', '')}"
         raise Refused("the gateway ended before the command did")

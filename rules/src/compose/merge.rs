@@ -105,7 +105,7 @@ fn tighter_limits(earlier: &Node, later: &Node) -> Result<Node> {
     })
 }
 
-/// Keeps a tool of one part from loosening the `mode` or a signal that another part's task sets.
+/// Keeps a tool of one part from loosening the `mode`, `dotenv` or a signal that another part's task sets.
 pub(super) fn tool_under(mut tool: Node, task: &Node) -> Result<Node> {
     let mode = |node: &Node, word| {
         node.get("mode").filter(|it| it.name().eq_ignore_ascii_case(word)).cloned()
@@ -114,6 +114,10 @@ pub(super) fn tool_under(mut tool: Node, task: &Node) -> Result<Node> {
         return Err(own
             .error(format!("a tool observes, and {} says `mode: enforce`", other.origin()))
             .help("remove one of the two"));
+    }
+    let dotenv = task.get("files").and_then(|files| files.get("dotenv"));
+    if dotenv.is_some_and(|it| it.name().eq_ignore_ascii_case("hide")) {
+        tool.get_mut("files").and_then(|files| files.remove("dotenv"));
     }
     if let Some((own, monitor)) = tool.get_mut("monitor").zip(task.get("monitor")) {
         let mut monitor = monitor.clone();

@@ -48,39 +48,33 @@ pub(super) fn read_dotenv(node: &Node) -> Result<Option<bool>> {
 }
 
 impl Files {
-    /// A tool's view: its own entries take the place of its task's in the same folders.
-    pub(super) fn over(self, task: &Self) -> Result<Self> {
-        let is_shared =
-            |path: &PathBuf| task.write.iter().chain(&task.read).any(|it| is_same(it, path));
-        let mut own = self.write.iter().chain(&self.read).filter(|path| !is_shared(path));
+    /// A tool's view: its own entries take the place of its task's in the same folders. Paths are
+    /// compared as `real` gives them, and kept as they are written.
+    pub(crate) fn over(&self, task: &Self, real: impl Fn(&Path) -> PathBuf) -> Result<Self> {
+        let is_among =
+            |path: &Path, paths: &[PathBuf]| paths.iter().any(|it| real(it) == real(path));
+        let is_in_any = |path: &Path, folders: &[PathBuf]| {
+            let is_below = |rest: &Path| rest.is_relative() && !rest.starts_with("..");
+            folders.iter().any(|folder| real(path).strip_prefix(real(folder)).is_ok_and(is_below))
+        };
+        let is_tasks = |path: &Path| is_among(path, &task.write) || is_among(path, &task.read);
+        let mut own = self.write.iter().chain(&self.read).filter(|path| !is_tasks(path));
         if let Some(path) = own.find(|path| is_in_any(path, &task.hide)) {
             let message = format!("the tool shares {}, which its task hides", path.display());
             return Err(PolicyError::new(message).help("hide it in the other tools instead"));
         }
         let mut all = task.clone();
         all.write.retain(|path| !is_in_any(path, &self.read) && !is_in_any(path, &self.hide));
-        all.read.retain(|path| {
-            !self.write.iter().any(|own| is_same(own, path)) && !is_in_any(path, &self.hide)
-        });
-        all.write.extend(self.write);
-        all.read.extend(self.read);
-        all.hide.extend(self.hide);
+        all.read.retain(|path| !is_among(path, &self.write) && !is_in_any(path, &self.hide));
+        all.write.extend_from_slice(&self.write);
+        all.read.extend_from_slice(&self.read);
+        all.hide.extend_from_slice(&self.hide);
         Ok(all)
     }
 }
 
-fn is_same(one: &Path, other: &Path) -> bool {
-    plain(one) == plain(other)
-}
-
-fn is_in_any(path: &Path, folders: &[PathBuf]) -> bool {
-    let path = plain(path);
-    let is_below = |rest: &Path| rest.is_relative() && !rest.starts_with("..");
-    folders.iter().any(|folder| path.strip_prefix(plain(folder)).is_ok_and(is_below))
-}
-
 /// Without `.`, so that the working folder is the empty path.
-fn plain(path: &Path) -> PathBuf {
+pub(super) fn plain(path: &Path) -> PathBuf {
     path.components().filter(|part| *part != Component::CurDir).collect()
 }
 

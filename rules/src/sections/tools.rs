@@ -121,7 +121,10 @@ impl ParsedTool {
         let name = format!("{}/{}", task.name, self.name).into();
         let env = env::overlaid(tasks_env, self.env);
         let own = Task {
-            files: self.files.over(&task.files).map_err(|error| error.at(&self.origin))?,
+            files: self
+                .files
+                .over(&task.files, files::plain)
+                .map_err(|error| error.at(&self.origin))?,
             redacts_dotenv: self.redacts_dotenv.unwrap_or(task.redacts_dotenv),
             nested: task.nested,
             limits: self.limits.inside(&task.limits),
@@ -140,9 +143,9 @@ impl ParsedTool {
                 .at(&self.origin)
                 .help("remove it from `variables`: the tool gets the secret's placeholder there"));
         }
-        let Self { name, description, commands, spawns, folders, variables, .. } = self;
+        let Self { name, description, commands, spawns, folders, variables, files, .. } = self;
         let task = Arc::new(own);
-        Ok(Arc::new(Tool { name, description, commands, spawns, folders, variables, task }))
+        Ok(Arc::new(Tool { name, description, commands, spawns, folders, variables, files, task }))
     }
 }
 

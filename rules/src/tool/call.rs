@@ -42,7 +42,9 @@ impl Tool {
         let is_listed = |listed: &PathBuf| real.starts_with(listed);
         match is_top || real_folders(&self.folders, working_folder).iter().any(is_listed) {
             true => Ok(real),
-            false => Err(format!("tool {} does not list `{shown}` under `folders`", self.name)),
+            false => {
+                Err(self.unlisted(&shown, "folders", self.folders.iter().map(|it| it.display())))
+            }
         }
     }
 
@@ -50,7 +52,7 @@ impl Tool {
     pub fn admit_variable(&self, name: &str, value: &str) -> Result<(), String> {
         let Some(listed) = self.variables.iter().find(|listed| listed.name == name) else {
             let name = excerpt(name.split('=').next().unwrap_or_default().as_ref());
-            return Err(format!("tool {} does not list `{name}` under `variables`", self.name));
+            return Err(self.unlisted(&name, "variables", self.variables.iter()));
         };
         match &listed.pattern {
             Some((text, pattern)) if !pattern.is_match(value) => {
@@ -58,6 +60,17 @@ impl Tool {
             }
             _ => Ok(()),
         }
+    }
+
+    fn unlisted(
+        &self,
+        name: &str,
+        key: &str,
+        listed: impl Iterator<Item = impl ToString>,
+    ) -> String {
+        let listed = Vec::from_iter(listed.map(|it| it.to_string())).join(", ");
+        let listed = if listed.is_empty() { "none" } else { &listed };
+        format!("tool {} does not list `{name}` under `{key}`; it lists {listed}", self.name)
     }
 }
 

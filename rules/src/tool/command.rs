@@ -45,7 +45,12 @@ impl Command {
             let Some(given) = argv.get(index) else {
                 return Err(miss(index, 0, "the command without more arguments".into()));
             };
-            if given != wanted.as_str() && (index > 0 || !is_path_to(given, wanted, place)) {
+            let is_it = if index == 0 {
+                is_program(given, wanted, place)
+            } else {
+                given == wanted.as_str()
+            };
+            if !is_it {
                 let kind = if index == 0 { "program" } else { "argument" };
                 let given = excerpt(given);
                 let unlike = strsim::osa_distance(&given, &excerpt(wanted.as_ref())) + 1;
@@ -101,7 +106,7 @@ pub(super) fn the_argument(word: &OsStr) -> String {
     format!("the argument `{}`", excerpt(word))
 }
 
-fn is_path_to(given: &OsStr, program: &str, place: Place<'_>) -> bool {
+fn is_program(given: &OsStr, program: &str, place: Place<'_>) -> bool {
     let are_paths = given.as_encoded_bytes().contains(&b'/') && program.contains('/');
     let (given, program) = (Path::new(given), Path::new(program));
     let is_spelled_alike = || {
@@ -112,8 +117,12 @@ fn is_path_to(given: &OsStr, program: &str, place: Place<'_>) -> bool {
         let real = [place.start.join(given), place.working_folder.join(program)];
         matches!(real.map(|path| path.canonicalize()), [Ok(one), Ok(other)] if one == other)
     };
+    // From another folder, the same spelling is another file.
+    let is_at_top = place.start == place.working_folder;
+    let is_same_path = || is_at_top && is_spelled_alike() || is_same_file();
     given.file_name() == program.file_name()
-        && (given.is_absolute() || are_paths && (is_spelled_alike() || is_same_file()))
+        && (given.is_absolute()
+            || if are_paths { is_same_path() } else { given.as_os_str() == program })
 }
 
 pub(super) fn excerpt(word: &OsStr) -> String {

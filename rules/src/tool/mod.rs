@@ -17,7 +17,7 @@ pub(crate) use command::{Rest, quoted};
 pub(crate) use patterns::Patterns;
 pub(crate) use schema::ListSchema;
 
-use crate::{Origin, Task};
+use crate::{Files, Origin, PolicyError, Task};
 
 const MAX_ARGUMENTS: usize = 16_384;
 const MAX_ARGUMENT_BYTES: usize = 2 << 20;
@@ -31,6 +31,8 @@ pub struct Tool {
     pub(crate) spawns: Vec<String>,
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) variables: Vec<CallVariable>,
+    /// Only its own.
+    pub(crate) files: Files,
     pub(crate) task: Arc<Task>,
 }
 
@@ -86,6 +88,16 @@ impl Tool {
         &self.task
     }
 
+    /// Its files over those of its `task`, with each path compared as `real` resolves it. Those of
+    /// [`Self::task`] are compared only by their spelling.
+    pub fn files_over(
+        &self,
+        task: &Task,
+        real: impl Fn(&Path) -> PathBuf,
+    ) -> Result<Files, PolicyError> {
+        self.files.over(task.files(), real)
+    }
+
     /// Admits the command, or says why not. It reads the files only to follow symbolic links.
     ///
     /// An absolute `argv[0]` passes by its last part, so the caller must check that it is the
@@ -124,11 +136,16 @@ impl Tool {
             }
         }
         if let Some((observer, program)) = self.task.observer.as_ref().zip(argv.first()) {
-            let program =
-                match start != working_folder && program.as_encoded_bytes().contains(&b'/') {
-                    true => start.join(program).to_string_lossy().into(),
-                    false => program.to_string_lossy().into(),
-                };
+            let program = match start != working_folder
+                && program.as_encoded_bytes().contains(&b'/')
+            {
+                true => {
+                    let path = PathBuf::from_iter(start.join(program).components());
+                    let inner = path.strip_prefix(working_folder).map(|it| Path::new(".").join(it));
+                    inner.as_ref().unwrap_or(&path).to_string_lossy().into()
+                }
+                false => program.to_string_lossy().into(),
+            };
             let origin = observer.origin().clone();
             return Ok(AdmittedCommand { origin, program, is_observed: true });
         }
@@ -151,7 +168,7 @@ impl AdmittedCommand {
         &self.program
     }
 
-    /// Whether only `mode: observe` admits it. The program is then as the caller wrote it.
+    /// Whether only `mode: observe` admits it. The program is then the caller's, from the working folder.
     pub fn is_observed(&self) -> bool {
         self.is_observed
     }

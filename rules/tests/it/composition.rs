@@ -222,6 +222,8 @@ fn projects_tool_loosens_nothing_that_the_user_sets() {
     let own = task("monitor: {out_of_scope: {action: kill}}", tool).tools()[0].task().clone();
     assert_eq!(own.monitor().get(Signal::OutOfScope).action.as_str(), "kill");
     assert_eq!(own.files().read, [Path::new("/app/src")]);
+    let tool = "tools: {t: {commands: [a], files: {dotenv: redact}}}";
+    assert!(!task("files: {dotenv: hide}", tool).tools()[0].task().redacts_dotenv());
     for (users, tool, why) in [
         ("mode: enforce", "mode: observe", "says `mode: enforce`"),
         (

@@ -199,3 +199,20 @@ fn timeline_shows_a_changed_file_and_what_was_sent() {
         assert_has(&timeline, "exit 0, changed .envrc");
     });
 }
+
+#[test]
+fn program_of_the_same_name_in_another_folder_is_another_program() {
+    isolated(|world| {
+        world.policy("tasks: {build: {tools: {t: {commands: [./check], folders: [.]}, new: {mode: observe, folders: [.]}}}}");
+        world.write_script("check", "#!/bin/sh\necho top\n");
+        world.write_script("sub/check", "#!/bin/sh\necho sub\n");
+        let harness = Harness::start(world, &json!({"working_folder": world.work()}));
+        let call = |tool, program| {
+            harness.call(&json!({"tool": tool, "command": [program], "folder": "sub"}))
+        };
+        assert_ended(&call("t", "./check").end, "refused", "the program");
+        assert_eq!(call("t", "../check").stdout, "top\n");
+        assert_eq!(call("new", "./check").stdout, "sub\n");
+        world.audit().wait_for(json!({"observed": true, "command": ["./sub/check"]}));
+    });
+}

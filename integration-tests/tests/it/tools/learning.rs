@@ -193,3 +193,24 @@ fn program_in_the_project_is_named_as_the_fix_and_runs_by_any_spelling() {
         assert_eq!(run_tool(world, &["other/check"]).output().code, 126);
     });
 }
+
+#[test]
+fn listed_folder_may_be_removed_and_made_again() {
+    isolated(|world| {
+        one_tool(world, "{commands: ['sh -c ...'], spawns: [cp, mkdir, rm, ./build/]}");
+        let script = "rm -r build; mkdir build; cp /usr/bin/uname build; cp build/uname .; build/uname; ./uname";
+        let ran = run_tool(world, &["sh", "-c", script]).output();
+        assert_eq!((ran.code, &*ran.stdout), (126, "Linux\n"));
+    });
+}
+
+#[test]
+fn merge_adds_what_was_refused_only_when_asked() {
+    isolated(|world| {
+        one_tool(world, "{commands: ['sh -c ...']}");
+        assert_eq!(run_tool(world, &["sh", "-c", "id"]).output().code, 126);
+        assert_has(&merge(world, &["-y"]).stderr, "--missing adds what was refused");
+        assert_eq!(merge(world, &["-y", "--missing"]).code, 0);
+        run_tool(world, &["sh", "-c", "id"]).ok();
+    });
+}

@@ -44,3 +44,21 @@ fn tool_has_its_own_signals() {
         assert_has(&strict.stderr, "add \"id\" to the `spawns` of tool strict");
     });
 }
+
+#[test]
+fn tools_files_are_compared_with_the_tasks_by_their_real_paths() {
+    isolated(|world| {
+        ["secret/key", "out/a"].into_iter().for_each(|path| drop(world.write(path, "text")));
+        let out = world.work().join("out");
+        let tools = format!(
+            "{{peek: {{{SHELL}, files: {{read: [../work/secret/key]}}}}, test: {{{SHELL}, files: {{read: [.]}}}}}}"
+        );
+        task(
+            world,
+            &format!("{{files: {{hide: [secret], write: [{}]}}, tools: {tools}}}", out.display()),
+        );
+        let run = |tool, script| world.run(&["--tool", tool, "--", "sh", "-c", script]).output();
+        assert_has(&run("peek", "read a <secret/key").stderr, "which its task hides");
+        assert_has(&run("test", ": >out/a").stderr, "Read-only file system");
+    });
+}

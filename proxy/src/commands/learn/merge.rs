@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Context;
-use lazaret_rules::{Policy, PolicyFile, Task, amend, replace_word};
+use anyhow::{Context, ensure};
+use lazaret_rules::{Policy, PolicyFile, Tool, amend, replace_word};
 use serde_json::{Value, json};
 
 use crate::policy_output::{PolicyOutput, shown};
@@ -14,7 +14,12 @@ pub(super) fn into(path: &Path, draft: &str, yes: bool) -> anyhow::Result<ExitCo
     let (file, name) = (PolicyFile::read(path)?, shown(path));
     let (old, output) = (Policy::from_file(&file)?, PolicyOutput::prepare(path)?);
     let additions = additions(&serde_yaml::from_str(draft)?, &old)?;
-    let mut text = amend(file.text(), &json!({"tasks": additions}))?;
+    ensure!(
+        !file.text().contains(char::REPLACEMENT_CHARACTER),
+        "{name} has bytes that are not UTF-8, which a merge would change"
+    );
+    let amended = amend(file.text(), &json!({"tasks": additions}));
+    let mut text = amended.inspect_err(|_| drop(report::result(draft)))?;
     let ended = observers(&additions, &old);
     for place in &ended {
         text = replace_word(&text, &[place, &["mode"][..]].concat(), "enforce")?;
@@ -68,7 +73,13 @@ fn observers<'a>(additions: &'a Value, old: &Policy) -> Vec<Vec<&'a str>> {
     for (name, added) in entries(additions) {
         let Some(task) = old.task(name) else { continue };
         places.extend((task.observes() && added["allow"].is_array()).then(|| vec!["tasks", name]));
-        let observes = |tool: &&str| task.tool(tool).is_ok_and(|it| Task::observes(it.task()));
+        // With no command that could be learned, it has nothing to enforce yet.
+        let observes = |name: &&str| {
+            let has_command = |it: &Tool| {
+                added["tools"][name]["commands"].is_array() || !it.commands().is_empty()
+            };
+            task.tool(name).is_ok_and(|it| it.task().observes() && has_command(it))
+        };
         let tools = entries(&added["tools"]).map(|(tool, _)| tool).filter(observes);
         places.extend(tools.map(|tool| vec!["tasks", name, "tools", tool]));
     }

@@ -48,7 +48,7 @@ pub(crate) struct Args {
     #[arg(long)]
     allowed: bool,
 
-    /// Add what the policy lacks to its file, and end `mode: observe` where it was at work
+    /// Add what was observed to the policy's file, and end `mode: observe` there; with --missing, also what was refused
     #[arg(long, conflicts_with = "preset")]
     merge: bool,
 
@@ -88,7 +88,9 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
         report::line(format_args!("note: left out {count} {why}"));
     }
     if lessons.is_empty() && args.merge {
-        report::line("the trail shows nothing that the policy lacks");
+        report::line(
+            "the trail shows nothing that passed and that the policy lacks; --missing adds what was refused",
+        );
         return Ok(ExitCode::SUCCESS);
     }
     if lessons.is_empty() {
@@ -139,10 +141,12 @@ impl Args {
     fn wants(&self, line: &Event) -> bool {
         let is_written = line.rule.as_ref().is_some_and(|origin| origin.line().is_some());
         let was_listed = is_written && !line.is_denied() && !line.observed;
+        let leaves_out_refused = self.allowed || self.merge && !self.missing;
         let is_of_tool =
             is_start_of_command(line) || line.is_of_descendant() || is_refused_command(line);
         (is_traffic(line) || is_of_tool && line.tool.is_some() && self.preset.is_none())
             && (self.task.is_none() || self.task.as_deref() == line.task.as_deref())
-            && !((self.missing || self.merge) && was_listed || self.allowed && line.is_denied())
+            && !((self.missing || self.merge) && was_listed
+                || leaves_out_refused && line.is_denied())
     }
 }

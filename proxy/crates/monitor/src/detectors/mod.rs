@@ -36,8 +36,8 @@ pub struct Alert {
 /// What one sandbox has done lately.
 #[derive(Default)]
 pub struct Detectors {
-    /// By amount and length too: a tool with a threshold of its own is counted apart.
-    windows: HashMap<(Signal, u64, Duration), Window>,
+    /// By threshold too: a tool with one of its own is counted apart.
+    windows: HashMap<(Signal, u64, Duration, Action), Window>,
     repeats: Repeats,
     names: RecentNames,
     uploaded: u64,
@@ -137,7 +137,7 @@ impl Detectors {
         last: impl FnOnce() -> String,
     ) -> Option<Alert> {
         let threshold = Some(spec.get(signal)).filter(|it| it.action != Action::Ignore)?;
-        let key = (signal, threshold.amount, threshold.within);
+        let key = (signal, threshold.amount, threshold.within, threshold.action);
         let total = self.windows.entry(key).or_default().add(amount, threshold.within, now);
         if total < threshold.amount {
             return None;
@@ -210,6 +210,16 @@ pub(crate) mod tests {
         let told: Vec<_> = (0..500).filter_map(|n| start("a", &format!("/bin/{n}"))).collect();
         assert_eq!(told.len(), repeats::MAX_DIFFERENT - 3);
         assert!(told.last().unwrap().starts_with("too many"));
+    }
+
+    #[test]
+    fn one_tools_alert_takes_nothing_from_anothers_count_towards_a_kill() {
+        let (alerting, killing) =
+            (spec("{denied_burst: {count: 3}}"), spec("{denied_burst: {count: 3, action: kill}}"));
+        let (now, mut detectors) = (Instant::now(), Detectors::default());
+        let specs = [&killing, &killing, &alerting, &killing];
+        let alerts = specs.map(|spec| detectors.see(&refused("a.example"), false, spec, now).len());
+        assert_eq!(alerts, [0, 0, 0, 1]);
     }
 
     #[test]

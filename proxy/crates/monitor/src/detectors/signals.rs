@@ -75,8 +75,11 @@ pub(super) fn subject(event: &Event) -> String {
     match (&event.host, event.command.first()) {
         (Some(host), _) if event.kind == Kind::Dns => format!("a lookup of {host}"),
         (Some(host), _) => format!("a request to {host}"),
-        (None, Some(program)) => format!("the program {program}"),
-        (None, None) => event.detail.clone().unwrap_or_else(|| "a command".into()),
+        // What was wrong with a refused command may be an argument, its folder or a variable.
+        (None, Some(program)) if event.exit.is_none() || !event.is_denied() => {
+            format!("the program {program}")
+        }
+        (None, _) => event.detail.clone().unwrap_or_else(|| "a command".into()),
     }
 }
 

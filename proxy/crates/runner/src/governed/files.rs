@@ -23,6 +23,8 @@ const MAX_PATH: usize = 4096;
 pub(super) struct Target {
     pub(super) view: View,
     path: PathBuf,
+    /// It was written with a final slash.
+    is_folder: bool,
 }
 
 pub(super) enum Content {
@@ -64,11 +66,12 @@ type Result<T> = std::result::Result<T, FileError>;
 
 impl Target {
     pub(super) fn new(view: View, path: &str) -> Result<Self> {
+        let is_folder = path.ends_with('/');
         let is_usable = path.len() <= MAX_PATH && !path.contains('\0');
         let path = Path::new(path).strip_prefix(view.working_folder()).unwrap_or(path.as_ref());
         let path = PathBuf::from_iter(path.components().filter(|it| *it != Component::CurDir));
         match is_usable && path.components().all(|it| matches!(it, Component::Normal(_))) {
-            true => Ok(Self { view, path }),
+            true => Ok(Self { view, path, is_folder }),
             false => Err(FileError::Outside),
         }
     }
@@ -87,6 +90,9 @@ impl Target {
     /// With no word on `is_executable`, a file that is replaced keeps its mode.
     pub(super) fn create(&self, is_executable: Option<bool>) -> Result<(NewFile, File)> {
         let name = self.name_to_change()?;
+        if self.is_folder {
+            return Err(FileError::Unfit("a file's name cannot end in a slash"));
+        }
         let folder = self.parent(true)?;
         let old = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).ok().map(|old| old.st_mode);
         if old.is_some_and(|mode| FileType::from_raw_mode(mode) != FileType::RegularFile) {

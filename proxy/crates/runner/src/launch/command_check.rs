@@ -5,7 +5,7 @@ use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use lazaret_rules::{AdmittedCommand, Command, Tool, printable};
+use lazaret_rules::{AdmittedCommand, Command, Reason, Tool, printable};
 use lazaret_sandbox::{Program, UnlistedProgram, View};
 
 use super::{CallOptions, Launch, shims};
@@ -21,6 +21,7 @@ pub(crate) struct Refused {
     /// Why, as the audit trail has it.
     pub(crate) detail: String,
     help: Option<String>,
+    pub(super) reason: Reason,
 }
 
 /// An allowed command whose program is not installed where the sandbox can trust it.
@@ -62,10 +63,12 @@ pub(super) fn admit(
         let tools: Vec<_> = launch.task.tools().iter().map(|tool| &**tool.name()).collect();
         return Err(Refused {
             detail: format!("task {} runs only its tools", launch.task.name()),
+            reason: Reason::NotAllowed,
             help: Some(format!("name one with --tool: {}", tools.join(", "))),
         });
     };
-    let refuse = |detail| Refused { detail, help: None };
+    // No entry under `commands` would mend these, so `learn` must tell them apart.
+    let refuse = |detail| Refused { detail, help: None, reason: Reason::ActionDenied };
     for (name, value) in &options.variables {
         tool.admit_variable(name, value).map_err(refuse)?;
     }
@@ -73,10 +76,13 @@ pub(super) fn admit(
     let start = start.transpose().map_err(refuse)?.unwrap_or_else(|| top.clone());
     let admitted = tool.admit_from(&launch.command, &top, &start).map_err(|refusal| Refused {
         detail: refusal.to_string().lines().next().unwrap_or_default().into(),
+        reason: Reason::NotAllowed,
         help: refusal.nearest().map(|nearest| {
             let given = Path::new(launch.command.first().map_or("".as_ref(), OsString::as_os_str));
             let is_namesake = |it: &Command| given.ends_with(it.program()) && given != it.program();
             let fix = tool.commands().iter().any(is_namesake).then(|| trusting(given));
+            let is_unsplit = launch.command.len() == 1 && given.to_string_lossy().contains(' ');
+            let fix = fix.or(is_unsplit.then(|| "; give each word by itself".into()));
             format!("the nearest allowed form is `{nearest}`{}", fix.unwrap_or_default())
         }),
     })?;
@@ -103,6 +109,7 @@ pub(super) fn restrict_to(
                 program.name.display(),
                 tool.name()
             ),
+            reason: Reason::NotAllowed,
             help: Some(format!("that one is {}", file.display())),
         }
         .into());

@@ -1,13 +1,14 @@
 //! Why a command ended, and what it was refused, in words that a model can act on.
 
-use std::time::Duration;
-
 use lazaret_monitor::{Event, Kind, is_probe};
 use lazaret_rules::{Action, Signal, Size, printable};
 use lazaret_sandbox::{Cap, Caps, Exit};
 use serde::Serialize;
 
+use super::remaining_caps::Bounds;
+
 const KILLED: u8 = 137;
+const USED_UP: &str = " The sandbox has used up that limit, so no further command will run in it.";
 
 /// Why a command ended, where that was not its own choice.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,8 +30,7 @@ pub(crate) enum Cause {
 pub(super) struct Facts {
     pub(super) exit: Exit,
     pub(super) caps: Caps,
-    /// The call's own limit on time.
-    pub(super) timeout: Option<Duration>,
+    pub(super) bounds: Bounds,
     pub(super) reached: Vec<Cap>,
     /// Why Lazaret's caller had it killed.
     pub(super) killed_for: Option<Cause>,
@@ -120,9 +120,9 @@ impl Facts {
     fn describe(&self, cap: Cap) -> String {
         let Caps { memory, cpu, pids, disk, time, output } = self.caps;
         let size = |bytes: Option<u64>| Size(bytes.unwrap_or_default());
-        let seconds = (time.unwrap_or_default().as_secs_f64() * 10.0).round() / 10.0;
+        let seconds = (time.unwrap_or_default().as_secs_f64() * 100.0).round() / 100.0;
         match cap {
-            Cap::Time if time == self.timeout => {
+            Cap::Time if self.bounds.is_calls_timeout => {
                 format!("the command was killed at the call's timeout of {seconds} s")
             }
             Cap::Time => format!("the command was killed at the time limit, after {seconds} s"),
@@ -140,9 +140,11 @@ impl Facts {
 
     fn advice(&self, cause: Cause) -> &'static str {
         match cause {
-            Cause::Limit(Cap::Time) if self.caps.time == self.timeout => {
+            Cause::Limit(Cap::Time) if self.bounds.is_calls_timeout => {
                 " Do less in one call, or give a longer timeout."
             }
+            Cause::Limit(Cap::Time) if self.bounds.is_last_time => USED_UP,
+            Cause::Limit(Cap::Output) if self.bounds.is_last_output => USED_UP,
             Cause::Limit(Cap::Time) => " Do less in one call.",
             Cause::Limit(Cap::Output) => " Have it print less, or write to a file.",
             Cause::Limit(Cap::Memory | Cap::Pids) => " Do less at once, as with fewer workers.",

@@ -68,14 +68,18 @@ pub(super) fn plan(
     agent: Option<&AgentOptions>,
 ) -> anyhow::Result<(View, Vec<String>)> {
     let task = launch.grant();
+    let real = |path: &Path| resolve_planned(&launch.working_folder.join(path));
+    let of_tool =
+        launch.tool.as_ref().map(|tool| tool.files_over(&launch.task, real)).transpose()?;
+    let named = of_tool.as_ref().unwrap_or(task.files());
     let mut files = Files {
         working_folder: launch.working_folder.clone(),
         home: Some(launch.home.path().into()),
         search_path: search_path(),
         tools: [tools(launch), packages.browsers.clone()].concat(),
-        write: task.files().write.clone(),
-        read: task.files().read.clone(),
-        hide: task.files().hide.clone(),
+        write: named.write.clone(),
+        read: named.read.clone(),
+        hide: named.hide.clone(),
         secret: own_files.secret.clone(),
         protect: own_files.protected.clone(),
         hosts: ports::service_hosts(task),

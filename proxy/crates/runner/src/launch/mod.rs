@@ -265,7 +265,7 @@ impl Launcher {
             dotenv,
             programs,
             caps,
-            timeout: options.timeout,
+            bounds: remaining_caps::bounds(&launch, options.timeout),
             killed_for: Arc::default(),
         })
     }

@@ -26,7 +26,7 @@ impl Record {
 
     pub(super) fn refuse(&self, refused: &Refused) {
         let mut line = self.command_line();
-        line.refuse(&Refusal::new(Reason::NotAllowed, &*refused.detail));
+        line.refuse(&Refusal::new(refused.reason, &*refused.detail));
         line.exit = Some(NOT_EXECUTABLE);
         self.engine.record(line);
     }
@@ -96,7 +96,13 @@ impl Record {
         let mut line = self.caller.event(Kind::Exec);
         line.rule = self.admitted.as_ref().map(|it| it.origin().clone());
         let shown = if self.launch.tool.is_some() { usize::MAX } else { 1 };
-        line.set_command(self.launch.command.iter().take(shown).map(|word| word.to_string_lossy()));
+        let mut words: Vec<_> =
+            self.launch.command.iter().take(shown).map(|word| word.to_string_lossy()).collect();
+        // As a policy must name it, whatever folder the call started in.
+        if let Some(observed) = self.admitted.as_ref().filter(|it| it.is_observed()) {
+            words[0] = observed.program().into();
+        }
+        line.set_command(words);
         line
     }
 }

@@ -35,3 +35,25 @@ pub(super) fn caps(launch: &Launch, timeout: Option<Duration>) -> Result<Caps, E
         _ => Ok(Caps { memory, cpu, pids, disk, time, output }),
     }
 }
+
+/// Where a command's caps on time and output come from.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    /// The time is the call's own, and the policy would allow more.
+    pub(super) is_calls_timeout: bool,
+    /// The time, and the output, is all that the sandbox has left.
+    pub(super) is_last_time: bool,
+    pub(super) is_last_output: bool,
+}
+
+pub(super) fn bounds(launch: &Launch, timeout: Option<Duration>) -> Bounds {
+    let (policy, whole) = (caps(launch, None).unwrap_or_default(), launch.task.limits());
+    let is_calls_timeout = timeout.is_some_and(|own| policy.time.is_none_or(|time| own < time));
+    let time = policy.time.map(|time| time + launch.spent.time);
+    let output = policy.output.map(|output| output + launch.spent.output);
+    Bounds {
+        is_calls_timeout,
+        is_last_time: time == whole.time,
+        is_last_output: output == whole.output,
+    }
+}

@@ -2,7 +2,6 @@
 
 use std::net::TcpListener;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use anyhow::Context;
 use lazaret_engine::ResourceMonitor;
@@ -15,7 +14,7 @@ use super::command_check::{Missing, Programs, Refused};
 use super::explanation::{Cause, Explanation, Facts};
 use super::links::Links;
 use super::record::Record;
-use super::remaining_caps::Exhausted;
+use super::remaining_caps::{Bounds, Exhausted};
 use super::sampler::Sampler;
 use super::{Ports, Redactions};
 
@@ -43,7 +42,7 @@ pub struct Prepared {
     pub(super) monitor: Arc<ResourceMonitor>,
     pub(super) programs: Programs,
     pub(super) caps: Caps,
-    pub(super) timeout: Option<Duration>,
+    pub(super) bounds: Bounds,
     pub(super) killed_for: Arc<OnceLock<Cause>>,
 }
 
@@ -101,7 +100,7 @@ impl Prepared {
             monitor,
             mut programs,
             caps,
-            timeout,
+            bounds,
             killed_for,
             ..
         } = self;
@@ -128,7 +127,7 @@ impl Prepared {
             let (cause, explanation) = match ended {
                 Ok(exit) => {
                     let (killed_for, incidents) = (killed_for.get().copied(), monitor.incidents());
-                    let facts = Facts { exit, caps, timeout, reached, killed_for, incidents };
+                    let facts = Facts { exit, caps, bounds, reached, killed_for, incidents };
                     outcome.status = exit.status();
                     (facts.cause(), facts.explain())
                 }

@@ -7,9 +7,10 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, mkdirat, openat2};
+use rustix::fs::{Access, CWD, Mode, OFlags, ResolveFlags, access, mkdirat, openat2};
 
 use super::mounts::Root;
+use super::tree::Place;
 use crate::elf;
 use crate::error::{Result, Step};
 use crate::message::Executable;
@@ -81,8 +82,18 @@ impl Allowed {
         if executable.id.is_some_and(|planned| planned != id) {
             return Err(io::Error::other("it was replaced while the sandbox was being made"));
         }
-        Ok(Self { path: executable.path.clone().into(), file, id })
+        let path = PathBuf::from(&executable.path);
+        let is_writable_folder = found.is_dir() && access(&path, Access::WRITE_OK).is_ok();
+        let file = if is_writable_folder { top_of_mount(&path)? } else { file };
+        Ok(Self { path, file, id })
     }
+}
+
+/// Landlock would lose a folder that is removed and made again, as by `make clean test`. Its rule
+/// for the mount admits no more than could be copied into the folder, and the supervisor goes by the path.
+fn top_of_mount(folder: &Path) -> io::Result<File> {
+    let is_top = |path: &&Path| Place::open(CWD, path).and_then(|it| it.is_mount()).unwrap_or(true);
+    open(folder.ancestors().find(is_top).unwrap_or(folder))
 }
 
 /// The dynamic loader must be executable, and `ld.so PROGRAM` runs any program. So it is covered

@@ -77,7 +77,7 @@ impl Supervisor {
         let Some(called) = read_path(pid, address) else { return (None, Vec::new()) };
         let seen = as_seen_by(pid, folder, &called);
         let own = allowlist.refuses(&seen).map(|real| (real, called.clone()));
-        // The kernel starts a script's interpreter by itself, and Landlock alone decides on that.
+        // The kernel starts a script's interpreter by itself, with no call to look at.
         let interpreter = interpreter_of(&seen).and_then(|called| {
             Some((allowlist.refuses(&as_seen_by(pid, libc::AT_FDCWD, &called))?, called))
         });
@@ -87,13 +87,13 @@ impl Supervisor {
             };
             return (None, own.into_iter().chain(interpreter).filter(is_new).map(report).collect());
         }
-        let errno = own.as_ref().map(|_| libc::EACCES);
+
         let Some(refused) = own.or(interpreter) else { return (None, Vec::new()) };
         let earlier = self.last_refused.replace((pid, called.clone()));
         let is_same_search = earlier.is_some_and(|(by, path)| {
             by == pid && path != called && path.file_name() == called.file_name()
         });
-        (errno, Vec::from_iter((!is_same_search).then(|| report(refused))))
+        (Some(libc::EACCES), Vec::from_iter((!is_same_search).then(|| report(refused))))
     }
 
     /// Landlock does not govern memory files, so the program gets only ones that cannot be executed.
