@@ -112,7 +112,9 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
             let (error, help) = match unconfirmed.join(",") {
                 hosts if hosts.is_empty() => (
                     "no draft passed",
-                    "where a rule is right, say it in plainer words, such as POST, SELECT or a command in backticks; or check your own tests, or try a stronger model"
+                    "where a rule is right, say it in plainer words, such as POST, SELECT \
+                        or a command in backticks; or check your own tests, or try a stronger \
+                        model"
                         .into(),
                 ),
                 hosts => (

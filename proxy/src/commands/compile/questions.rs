@@ -48,7 +48,8 @@ pub(super) fn accepts_unenforced(leftovers: &[Leftover], accepted: &[usize]) -> 
         let mut lines: Vec<_> = open.iter().map(|leftover| leftover.line().to_string()).collect();
         lines.dedup();
         report::line(format_args!(
-            "help: name the host, path or command that each is about, use --judge for content, or go on with --accept {}",
+            "help: name the host, path or command that each is about, use --judge \
+                for content, or go on with --accept {}",
             lines.join(",")
         ));
     }

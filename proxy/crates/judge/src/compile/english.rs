@@ -44,7 +44,8 @@ pub enum Unreadable {
     #[error("it has no sentences")]
     Empty,
     /// It says too much.
-    #[error("it has more than {} KiB or {MAX_SENTENCES} sentences, or a sentence of over {MAX_WORDS} words", English::MAX_SIZE >> 10)]
+    #[error("it has more than {} KiB or {MAX_SENTENCES} sentences, or a sentence of \
+        over {MAX_WORDS} words", English::MAX_SIZE >> 10)]
     TooLong,
 }
 

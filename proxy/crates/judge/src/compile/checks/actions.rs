@@ -72,7 +72,11 @@ pub(super) fn check(check: &mut Check<'_>) {
     }
     let pushed = task.repositories.iter().filter(|it| it.abilities.iter().any(|it| it == "push"));
     if pushed.count() > 1 && task.push.iter().any(Push::lists_default_branch) {
-        check.problems.push("`push` holds for all of a task's repositories, so with several it cannot list main or master".into());
+        check.problems.push(
+            "`push` holds for all of a task's repositories, so with several it \
+            cannot list main or master"
+                .into(),
+        );
     }
     for (key, count) in [("llm", task.llm.len()), ("push", task.push.len())] {
         check

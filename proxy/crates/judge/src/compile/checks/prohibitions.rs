@@ -82,7 +82,10 @@ pub(in crate::compile) fn unenforced(
                     }
                     Finding::Allowed(what) => {
                         let (name, advice) = (&drafted.name, "refuse it, or add a note");
-                        problems.push(format!("the task `{name}` allows {what}, which sentence {number} forbids; {advice}"));
+                        problems.push(format!(
+                            "the task `{name}` allows {what}, which sentence {number} forbids; \
+                            {advice}"
+                        ));
                     }
                 }
             }

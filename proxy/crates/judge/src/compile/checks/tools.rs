@@ -8,13 +8,15 @@ use crate::compile::services::usual_spawns;
 pub(super) const RUNNING: &str =
     "run runs running execute executes invoke command commands program programs";
 /// Outside backticks, a command ends before one of these.
-const AFTER_A_COMMAND: &str = "and or but with to on in for when which only from using as if it its that at by without of may can must is \
+const AFTER_A_COMMAND: &str = "and or but with to on in for when which only from using as if it its \
+    that at by without of may can must is \
     are has have gets so then before after once";
 /// A command that ends in one of these is of no use without more words.
 const NEED_ARGUMENTS: &str = "... install add commit checkout switch clone show";
 
 /// A command with one of these words is run for what it does on the network.
-const NETWORK_CLIENTS: &str = "install ci add sync update fetch download deploy publish curl wget git gh glab psql cargo go mvn gradle uv";
+const NETWORK_CLIENTS: &str = "install ci add sync update fetch download deploy publish curl wget git \
+    gh glab psql cargo go mvn gradle uv";
 
 pub(super) fn check(check: &mut Check<'_>) {
     let task = check.task;

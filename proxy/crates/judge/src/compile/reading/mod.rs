@@ -17,7 +17,8 @@ use super::English;
 /// A sentence that has one of these, and no host, is about the last host that was named.
 const REFERENCES: &str = "there them those these that same its";
 /// After a prohibition, a part made only of these adds nothing to it.
-const AFTERTHOUGHTS: &str = "though however please anything everything beneath below under that path it which is are blocked forbidden denied hidden";
+const AFTERTHOUGHTS: &str = "though however please anything everything beneath below under that \
+    path it which is are blocked forbidden denied hidden";
 /// These parts of a task's name say nothing of which task it is.
 const COMMON_NAMES: [&str; 4] = ["agent", "bot", "task", "the"];
 const EVERY_TASK: &str = "both all every each neither either no none nobody everyone";
