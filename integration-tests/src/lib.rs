@@ -46,7 +46,7 @@ pub use isolation::{
 };
 pub use origin::{Origin, Reply, RequestBody, Seen, Sink, Site, Socket};
 pub use stores::{DevVault, Sentinels};
-pub use tools::{fixtures, pinned_tool, skip, tool, tools_folder};
+pub use tools::{fixtures, pinned_tool, skip, skip_even_in_ci, tool, tools_folder};
 pub use wait::{Gate, PATIENCE, patience, wait_for, wait_until};
 pub use wire::Wire;
 pub use world::{UNPRIVILEGED, World};

@@ -43,6 +43,11 @@ pub fn fixtures() -> PathBuf {
 /// States that the test is about to return early. Under `CI=true` that is a failure.
 pub fn skip(why: &str) {
     assert!(std::env::var("CI").as_deref() != Ok("true"), "CI may skip no test, but {why}");
+    skip_even_in_ci(why);
+}
+
+/// As [`skip`], for what a host cannot be given, such as another version of cgroups.
+pub fn skip_even_in_ci(why: &str) {
     // Written directly, since the test runner hides what a passing test prints.
     let _ = writeln!(std::io::stderr(), "{SKIPPED}{why}");
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::mount::{MountFlags, mount, mount_bind};
 
 use crate::network::{self, Network};
-use crate::tools::{SYSTEM_PATH, lazaret_binary};
+use crate::tools::{SYSTEM_PATH, lazaret_binary, pinned_tool};
 use crate::{Audit, Authority, Cmd, Dns, Origin, Reply, Seen, Site, Wire};
 
 /// The user and group id of the ordinary user in [`crate::isolated_as_each_user`].
@@ -43,7 +43,22 @@ impl World {
         mount_bind(&binary, world.write(world.binary(), "")).unwrap_or_else(|error| {
             panic!("{}: {error}; run `cargo build -p lazaret` first", binary.display())
         });
+        if world.is_on_gvisor() {
+            assert!(world.install_gvisor().is_some());
+        }
         world
+    }
+
+    /// Whether `LAZARET_TEST_ISOLATION` has every `run` and `agent` use gVisor.
+    pub fn is_on_gvisor(&self) -> bool {
+        std::env::var("LAZARET_TEST_ISOLATION").is_ok_and(|it| it == "gvisor")
+    }
+
+    /// Puts runsc where Lazaret finds it on any `PATH`, for this test alone.
+    pub fn install_gvisor(&self) -> Option<()> {
+        let runsc = pinned_tool("runsc")?.canonicalize().expect("runsc's file");
+        mount_bind(runsc.with_file_name(""), "/usr/local/sbin").expect("to install runsc");
+        Some(())
     }
 
     /// The folder that holds [`Self::home`], [`Self::work`] and the rest.
@@ -199,6 +214,7 @@ impl World {
             .env("PATH", SYSTEM_PATH)
             .env("HOME", self.home())
             .env("TMPDIR", self.root.join("tmp"))
+            .envs(self.is_on_gvisor().then_some(("LAZARET_ISOLATION", "gvisor")))
     }
 
     /// `lazaret` with these arguments and no others.

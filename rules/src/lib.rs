@@ -66,6 +66,7 @@ pub use sections::files::Files;
 pub use sections::git::GitHost;
 pub use sections::grants::Grants;
 pub use sections::injection::Injection;
+pub use sections::isolation::Isolation;
 pub use sections::judges::{JudgeApi, JudgeSpec, OnError, Oversize};
 pub use sections::limits::Limits;
 pub use sections::monitor::{Action, MonitorSpec, Signal, Threshold};

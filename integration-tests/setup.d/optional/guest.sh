@@ -27,12 +27,14 @@ unpack "$PREFIX/qemu" qemu-system-x86 qemu-system-common qemu-system-data seabio
 
 unpack "$PREFIX/kernel" "$(apt-cache depends linux-image-cloud-amd64 | awk '$1 == "Depends:" { print $2; exit }')"
 mv "$PREFIX"/kernel/boot/vmlinuz-* "$PREFIX/vmlinuz"
+find "$PREFIX/kernel" -name 'veth.ko*' -exec mv -t "$PREFIX/root" {} +
 
 for folder in bin sbin lib lib64; do
     ln -s "usr/$folder" "$PREFIX/root/$folder"
 done
 mapfile -t packages < <(needed -o Dir::State::status=/dev/null \
-    systemd dbus-daemon dbus-user-session coreutils dash findutils grep libgcc-s1 mount python3-minimal util-linux)
+    systemd dbus-daemon dbus-user-session coreutils dash findutils grep libgcc-s1 mount python3-minimal util-linux \
+    curl iproute2 kmod procps)
 unpack "$PREFIX/root" "${packages[@]}"
 rm -rf "$PREFIX"/root/usr/share/{doc,info,locale,man}
 (cd "$PREFIX/root" && find . | cpio --quiet --create --format newc --owner 0:0) >"$PREFIX/root.cpio"

@@ -27,6 +27,7 @@ fn join(path: &[&str], earlier: &Node, later: &Node) -> Result<Node> {
         // A project's lower price would loosen the user's `limits.spend`.
         ["prices", _] => later_if(false),
         ["task", "nested" | "tools_only"] => later_if(!earlier.boolean()?),
+        ["task", "isolation"] => later_if(!is(earlier, "gvisor")),
         ["task", "mode"] => {
             later_if(is(earlier, "observe") || earlier.origin().is_in_same_document(later.origin()))
         }

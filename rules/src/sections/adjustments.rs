@@ -1,9 +1,9 @@
-//! What `--read`, `--write`, `--env` and `--max-spend` change, through the readers of their keys.
+//! What `--read`, `--write`, `--env`, `--max-spend` and `--isolation` change, through the readers of their keys.
 
 use std::env::VarError;
 
 use super::tasks::ParsedTask;
-use super::{Reader, env, files, limits};
+use super::{Reader, env, files, isolation, limits};
 use crate::error::{PolicyError, Result};
 use crate::yaml::Node;
 use crate::{KeyValues, Money, Origin, Policy, Source};
@@ -24,6 +24,8 @@ pub struct Adjustments {
     pub env: Vec<String>,
     /// As `limits.spend`. Of the two, the lower holds.
     pub max_spend: Option<String>,
+    /// As `isolation`. It cannot be weaker than the task's.
+    pub isolation: Option<String>,
     /// The values of the task's `params`.
     pub params: KeyValues,
 }
@@ -40,6 +42,15 @@ impl Adjustments {
         let spend = self.max_spend.as_ref().map(|text| Node::from_flag("--max-spend", text));
         let spend = spend.map(|node| node.parse(Money::parse)).transpose()?;
         parsed.limits.spend = limits::tighter(parsed.limits.spend, spend);
+        if let Some(node) = self.isolation.as_ref().map(|text| Node::from_flag("--isolation", text))
+        {
+            let asked = isolation::read(&node)?;
+            if std::mem::replace(&mut parsed.isolation, asked) > asked {
+                return Err(
+                    node.error("the task has `isolation: gvisor`, which no flag can weaken")
+                );
+            }
+        }
         for text in &self.env {
             let (name, value) = split(text)?;
             let origin = Origin::flag(env::FLAG);

@@ -20,6 +20,7 @@ pub(crate) mod files;
 pub(crate) mod git;
 pub(crate) mod grants;
 pub(crate) mod injection;
+pub(crate) mod isolation;
 pub(crate) mod judges;
 pub(crate) mod limits;
 pub(crate) mod monitor;

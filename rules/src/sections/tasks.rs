@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::access::{self, WrittenGrants};
+use super::isolation::{self, Isolation};
 use super::presets::Catalog;
 use super::templates::Declarations;
 use super::{
@@ -44,6 +45,11 @@ const TASK: Section = Section {
         actions::PUSH,
         Key::optional("env", env::SHAPE, "Variables for the sandbox, taken as written."),
         Key::optional("files", files::SHAPE, "Changes to the sandbox's view of the files."),
+        Key::optional(
+            "isolation",
+            isolation::SHAPE,
+            "With gvisor, commands run on gVisor's kernel.",
+        ),
         Key::optional("nested", Shape::Boolean, "Whether the command may start its own sandbox."),
         Key::optional("services", ports::SERVICES, "Names for ports of the host, as db: 5432."),
         Key::optional(
@@ -79,6 +85,7 @@ pub(super) type ParsedTasks = BTreeMap<String, ParsedTask>;
 pub(super) struct ParsedTask {
     pub(super) access: WrittenGrants,
     pub(super) nested: bool,
+    pub(super) isolation: Isolation,
     pub(super) services: Vec<Service>,
     pub(super) publish: Vec<Publish>,
     pub(super) env: Vec<env::Variable>,
@@ -139,6 +146,7 @@ impl ParsedTask {
         let mut parsed = Self {
             access: WrittenGrants::read(fields, catalog, reader)?,
             nested: fields.is_on("nested")?,
+            isolation: fields.read("isolation", isolation::read)?.unwrap_or_default(),
             env: env::read(fields.entries("env")?)?,
             files: fields.read("files", files::read)?.unwrap_or_default(),
             redacts_dotenv: fields.read("files", files::read_dotenv)?.flatten().unwrap_or(false),
@@ -173,6 +181,7 @@ impl ParsedTask {
             redacts_dotenv: self.redacts_dotenv,
             background: Arc::new(RuleSet::denying(self.background)),
             nested: self.nested,
+            isolation: self.isolation,
             limits: self.limits,
             shared_limits: self.shared_limits.into(),
             values: self.values,

@@ -127,6 +127,7 @@ impl ParsedTool {
                 .map_err(|error| error.at(&self.origin))?,
             redacts_dotenv: self.redacts_dotenv.unwrap_or(task.redacts_dotenv),
             nested: task.nested,
+            isolation: task.isolation,
             limits: self.limits.inside(&task.limits),
             shared_limits: task.shared_limits.clone(),
             values: task.values.clone(),

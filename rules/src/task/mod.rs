@@ -23,6 +23,7 @@ pub(crate) use route::Restrictions;
 pub use route::Route;
 pub use tunnel::{OpaqueTunnel, Tunnel};
 
+use crate::Isolation;
 use crate::action::TaskActions;
 use crate::base_url::Provider;
 use crate::error::{PolicyError, Result};
@@ -53,6 +54,7 @@ pub struct Task {
     pub(crate) redacts_dotenv: bool,
     pub(crate) background: Arc<RuleSet>,
     pub(crate) nested: bool,
+    pub(crate) isolation: Isolation,
     pub(crate) limits: Limits,
     pub(crate) shared_limits: Arc<[SharedLimit]>,
     /// Set while its parameters have only stand-ins.
@@ -86,6 +88,7 @@ impl Task {
             redacts_dotenv: false,
             background: Arc::default(),
             nested: false,
+            isolation: Isolation::default(),
             limits: Limits::default(),
             shared_limits: Arc::default(),
             template: None,
@@ -179,6 +182,11 @@ impl Task {
     /// Whether the command may make user namespaces of its own.
     pub fn nested(&self) -> bool {
         self.nested
+    }
+
+    /// Which kernel its commands run on.
+    pub fn isolation(&self) -> Isolation {
+        self.isolation
     }
 
     /// Each sandbox's budgets.

@@ -12,6 +12,9 @@ pub(super) fn compare(new: &Task, old: &Task, findings: &mut Findings) {
     for port in added(new.publish(), old.publish()) {
         findings.add(format_args!("now listens on the host's port {}", port.host_port));
     }
+    if new.isolation() < old.isolation() {
+        findings.add("no longer runs on gVisor");
+    }
     if new.nested() && !old.nested() {
         findings.add("may now make user namespaces");
     }

@@ -239,3 +239,11 @@ fn projects_tool_loosens_nothing_that_the_user_sets() {
         assert!(composed.is_err_and(|error| error.contains(why)), "{why}");
     }
 }
+
+#[test]
+fn neither_part_can_turn_gvisor_off() {
+    for (users, projects) in [("gvisor", "namespaces"), ("namespaces", "gvisor")] {
+        let task = task(&format!("isolation: {users}"), &format!("isolation: {projects}"));
+        assert_eq!(task.isolation(), lazaret_rules::Isolation::Gvisor);
+    }
+}

@@ -64,6 +64,7 @@ fn each_way_to_widen_a_task_is_reported() {
         ["limits: {memory: 1GiB}", "", "`memory` limit"],
         ["", "services: {db: 5432}", "as db"],
         ["", "nested: true", "user namespaces"],
+        ["isolation: gvisor", "", "no longer runs on gVisor"],
         ["monitor: {denied_burst: {action: kill}}", "", "with alert, not kill"],
         [
             "tools: {x: {commands: [make a]}}",

@@ -3,13 +3,17 @@
 use std::fs;
 use std::path::Path;
 
-use lazaret_integration_tests::{Cmd, World, isolated, skip, tools_folder};
+use lazaret_integration_tests::{Cmd, World, isolated, skip, skip_even_in_ci, tools_folder};
 
 /// `box.sh`, ready for a command as its arguments. `None` where no box can be made.
 pub(super) fn boxed(world: &World) -> Option<Cmd> {
     let is_real_root = world.read("/proc/self/uid_map").contains("4294967295");
-    if !is_real_root || !Path::new("/sys/fs/cgroup/pids").is_dir() {
-        skip("a box needs root and cgroup v1");
+    if !Path::new("/sys/fs/cgroup/pids").is_dir() {
+        skip_even_in_ci("a box needs cgroup v1");
+        return None;
+    }
+    if !is_real_root {
+        skip("a box needs root");
         return None;
     }
     let script = world.write_script("box.sh", super::fixture("box.sh"));

@@ -24,9 +24,19 @@ pub(super) struct Ran {
 
 impl<'w> Harness<'w> {
     pub(super) fn start(world: &'w World, wish: &Value) -> Self {
+        Self::start_by(world, |args| world.lazaret(args), wish)
+    }
+
+    /// `lazaret` makes the gateway's command from its arguments.
+    pub(super) fn start_by(
+        world: &'w World,
+        lazaret: impl Fn(&[&str]) -> Cmd,
+        wish: &Value,
+    ) -> Self {
         let admin = format!("unix:{}", world.home().join("admin.sock").display());
-        let gateway =
-            world.serve_with(|serve| serve.args(["--admin", &admin]).env("INDEX_KEY", REAL_KEY));
+        let serve = lazaret(&["serve", "--listen", "127.0.0.1:0", "--admin", &admin]);
+        let serve = serve.env("LAZARET_AUDIT", world.audit().path()).env("INDEX_KEY", REAL_KEY);
+        let gateway = Gateway::start(world, serve.env("LAZARET_POLICY", world.policy_file()));
         let mut harness = Self { world, gateway, id: String::new(), folder: PathBuf::new() };
         harness.start_another(wish);
         harness

@@ -2,6 +2,7 @@
 
 mod api;
 mod calls;
+mod caps;
 mod files;
 mod harness;
 mod mcp;

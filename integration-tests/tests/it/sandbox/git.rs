@@ -103,7 +103,7 @@ fn commit_works_in_a_linked_worktree() {
         let script = "
             git commit -q --allow-empty -m linked || exit
             ! test -e ../../work/unrelated && ! mv .git x &&
-            ! touch ../../work/.git/hooks/x && ! touch ../../work/.git/worktrees/fix/commondir";
+            ! touch ../../work/.git/hooks/x && ! echo >>../../work/.git/worktrees/fix/commondir";
         shell(world, script).current_dir(world.root().join("tmp/fix")).ok();
         assert_eq!(on_host(world, "git log -1 --format=%s fix"), "linked\n");
     })

@@ -172,7 +172,7 @@ fn removing_a_committed_policy_uncovers_nothing() {
         world.lazaret(&["trust"]).ok();
         let run = |script| world.lazaret(&["run", "--", "sh", "-ec", script]).output();
         assert_has(&run("rm lazaret.yaml").stderr, "lazaret: lazaret.yaml was removed");
-        let next = run("cat private key; test ! -w code");
+        let next = run("cat private key; ! true >>code");
         assert_eq!((next.code, &*next.stdout), (0, ""));
         assert_has(&next.stderr, "which you trusted, is gone");
         world.lazaret(&["trust", "--revoke"]).ok();

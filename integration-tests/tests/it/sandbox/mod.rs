@@ -9,6 +9,7 @@ mod git_hooks;
 mod git_settings;
 mod git_tracked;
 mod git_worktrees;
+mod gvisor;
 mod home;
 mod host_ports;
 mod messages;

@@ -197,3 +197,37 @@ for key in b"touch typed\n":
         assert!(!world.work().join("typed").exists());
     })
 }
+
+#[test]
+fn stop_key_also_stops_a_process_that_ignores_it() {
+    isolated_as_each_user(|world| {
+        let session = Session::open(world);
+        let script =
+            "setsid sh -c 'while :; do echo >>ticks; sleep 0.05; done' & echo ready; read x";
+        session.start(world, script, "");
+        wait_until("a tick", || world.work().join("ticks").exists());
+        session.send("\x1a").expect("Stopped").expect(PROMPT);
+        let ticks = || world.read("ticks").len();
+        wait_until("the ticks to cease", || {
+            let before = ticks();
+            std::thread::sleep(std::time::Duration::from_secs(2));
+            ticks() == before
+        });
+        let stopped_at = ticks();
+        session.send("fg\n");
+        wait_until("them to go on", || ticks() > stopped_at + 2);
+    })
+}
+
+#[test]
+fn interrupt_key_discards_what_was_typed_and_a_line_can_be_erased() {
+    isolated_as_each_user(|world| {
+        let session = Session::open(world);
+        let script =
+            "trap 'echo caught' INT; sh -c 'echo ready; exec sleep 590'; read x; echo \"got <$x>\"";
+        session.start(world, script, "").send("ahead\n").expect("ahead").send("half");
+        // Until the line before it is read, gVisor echoes nothing more.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        session.send("\x03").expect("caught").send("wrong\x15right\n").expect("got <right>");
+    })
+}

@@ -89,3 +89,28 @@ fn output_to_a_terminal_is_capped_too() {
         assert_has(&shown, "killed at the output cap");
     })
 }
+
+#[test]
+fn home_cannot_creep_past_the_cap_by_quick_commands() {
+    isolated_as_each_user(|world| {
+        task(world, "limits: {disk: 1MiB}");
+        let add = |name| {
+            world.run(&["--", "sh", "-c", &format!("head -c 600K /dev/zero >~/{name}")]).output()
+        };
+        ["a", "b", "c"].into_iter().for_each(|name| drop(add(name)));
+        assert_eq!(caps_reached(world), ["disk", "disk"]);
+        let refused = add("d");
+        assert_eq!(refused.code, 125);
+        assert_has(&refused.stderr, "gone on growing past the disk cap");
+        world.run(&["--fresh", "--", "true"]).ok();
+    })
+}
+
+#[test]
+fn closed_folder_does_not_hide_the_size_of_home() {
+    lazaret_integration_tests::isolated_unprivileged(|world| {
+        task(world, "limits: {disk: 1MiB}");
+        world.run(&["--", "sh", "-c", "mkdir -m 0 ~/closed"]).output();
+        assert_has(&world.run(&["--", "true"]).output().stderr, "HOME is closed");
+    })
+}

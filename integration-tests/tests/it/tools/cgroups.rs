@@ -1,4 +1,4 @@
-//! The caps on memory, CPU and processes, with cgroup v1.
+//! The caps on memory, CPU and processes, with the host's version of cgroups.
 
 use lazaret_integration_tests::{Running, World, isolated_as_each_user, wait_until};
 use rustix::mount::{MountFlags, mount};
@@ -67,7 +67,7 @@ fn nothing_is_left_after_lazaret_is_killed() {
         let run =
             cgroup.run(&["--", "sh", "-c", "setsid sleep 590 & echo started; sleep 590"]).spawn();
         run.wait_for_stdout("started");
-        assert_eq!(cgroup.children().len(), 3);
+        assert_eq!(cgroup.children().len(), cgroup.hierarchies());
         signal_keeper(world, &run, "-TERM");
         run.signal(Signal::KILL);
         wait_until("the sandbox's processes and cgroups to go", || cgroup.is_empty());
@@ -87,7 +87,7 @@ fn cgroup_of_a_killed_keeper_goes_with_a_later_run() {
         let [left] = &cgroup.children()[..] else { panic!("not one cgroup") };
         wait_until("its processes to die", || world.read(left.join("cgroup.procs")).is_empty());
         world.command("touch").args(["-d", "2 minutes ago"]).arg(left).ok();
-        cgroup.run(&["--", "true"]).ok();
+        cgroup.run_beside(left).ok();
         assert!(cgroup.is_empty());
     })
 }

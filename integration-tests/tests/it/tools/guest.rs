@@ -18,7 +18,7 @@ tasks:
 "#;
 
 #[test]
-#[ignore = "takes minutes, and `integration-tests/setup guest`"]
+#[ignore = "takes minutes, and `integration-tests/setup guest`; `.ci/run` runs it"]
 fn caps_hold_with_cgroup_v2_and_systemd() {
     isolated_for(Duration::from_secs(1800), |world| {
         let Some(boot) = tool("boot-guest") else { return };
@@ -44,6 +44,7 @@ fn caps_hold_with_cgroup_v2_and_systemd() {
         // This kernel has no seal against executing a memory file.
         assert_has(check("in_session", "gate")[3], "PermissionError");
         assert_has(&console, "cgroups: 1, then 0");
+        assert_has(&console, "test result: ok. 4 passed");
     })
 }
 
@@ -52,7 +53,12 @@ fn pack(world: &World) {
     world.write("guest/guest-checks", include_str!("../../../fixtures/tools/guest-checks"));
     world.write("guest/opt/load.py", LOAD);
     world.write("guest/etc/lazaret.yaml", POLICY);
-    let script = r#"cd guest; mkdir -p usr/bin; strip -o usr/bin/lazaret "$0"
+    let script = r#"cd guest; mkdir -p usr/bin; strip -o usr/bin/lazaret "$0"; strip -o usr/bin/tests "$1"
         find . | cpio --quiet --create --format newc --owner 0:0 >../guest.cpio"#;
-    world.command("sh").args(["-ec", script]).arg(world.binary()).ok();
+    world
+        .command("sh")
+        .args(["-ec", script])
+        .arg(world.binary())
+        .arg(std::env::current_exe().unwrap())
+        .ok();
 }

@@ -7,7 +7,7 @@ mod gate;
 mod grants;
 mod guest;
 mod learning;
-mod own_cgroup;
+pub(crate) mod own_cgroup;
 mod own_settings;
 mod watched;
 
@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::sandbox::assert_has;
 
-const LOAD: &str = include_str!("../../../fixtures/tools/load.py");
+pub(crate) const LOAD: &str = include_str!("../../../fixtures/tools/load.py");
 
 /// Writes a policy whose one task is this YAML, on one line or with its later lines indented.
 fn task(world: &World, yaml: &str) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 /// Each is enforced, or the sandbox is not made.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Caps {
     /// Bytes of memory, with no swap. Past it the kernel kills the largest process.
     pub memory: Option<u64>,
@@ -26,6 +26,11 @@ impl Caps {
     pub(crate) fn in_cgroups(&self) -> impl Iterator<Item = Cap> {
         let (memory, cpu) = (self.memory.map(|_| Cap::Memory), self.cpu.map(|_| Cap::Cpu));
         [memory, cpu, self.pids.map(|_| Cap::Pids)].into_iter().flatten()
+    }
+
+    /// Without those that gVisor enforces itself.
+    pub(crate) fn for_cgroups(self, is_gvisor: bool) -> Self {
+        Self { pids: self.pids.filter(|_| !is_gvisor), ..self }
     }
 }
 

@@ -5,11 +5,12 @@ use std::mem::MaybeUninit;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
-use rustix::io::retry_on_intr;
+use rustix::io::{ioctl_fionread, retry_on_intr};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+    SendAncillaryMessage, SendFlags, recv, recvmsg, sendmsg,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -34,6 +35,24 @@ impl Channel {
     pub(crate) fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
         let (frame, fds) = self.receive_frame()?;
         Ok((serde_json::from_slice(&frame)?, fds))
+    }
+
+    /// For a peer that may be hostile: gives a message only once all of it has come.
+    pub(crate) fn receive_if_whole<T: DeserializeOwned>(&self) -> io::Result<Option<T>> {
+        let mut length = [0; size_of::<usize>()];
+        let (peeked, _) = recv(&self.0, &mut length, RecvFlags::PEEK | RecvFlags::DONTWAIT)?;
+        let waiting = (ioctl_fionread(&self.0)? as usize).checked_sub(length.len());
+        if peeked > 0 && waiting.is_none_or(|waiting| waiting < usize::from_ne_bytes(length)) {
+            // The socket stays readable, so the caller comes back at once.
+            std::thread::sleep(Duration::from_millis(1));
+            return Ok(None);
+        }
+        self.receive().map(|(message, _)| Some(message))
+    }
+
+    /// Makes sending fail that takes longer than this.
+    pub(crate) fn limit_sending(&self, time: Duration) -> io::Result<()> {
+        self.0.set_write_timeout(Some(time))
     }
 
     pub(crate) fn send_frame(&self, frame: &[u8], fds: &[BorrowedFd]) -> io::Result<()> {

@@ -75,7 +75,8 @@ impl Handle {
         self.0.refused_ports.lock().unwrap_or_else(PoisonError::into_inner).push(port);
     }
 
-    pub(crate) fn kill_for(&self, cap: Cap) {
+    /// As [`Self::kill`], for a cap that the caller itself keeps.
+    pub fn kill_for(&self, cap: Cap) {
         self.end(Some(cap));
     }
 

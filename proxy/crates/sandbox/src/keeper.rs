@@ -1,23 +1,49 @@
 //! The two ways to start a sandbox's first process.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
-use crate::stage;
+use crate::Error;
+use crate::channel::Channel;
+use crate::error::{Result, Step};
 
 /// Never looked up on `PATH`, where a sandbox may be able to write.
 const SYSTEMD_RUN: [&str; 2] = ["/usr/bin/systemd-run", "/run/current-system/sw/bin/systemd-run"];
 const SESSION_VARIABLES: [&str; 2] = ["XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
 
+/// Calls `create` with a plain child. If this process's own cgroup will not do, it tries again with
+/// one in a scope of systemd's, and says so.
+pub(crate) fn with_cgroup<T>(
+    marker: &str,
+    create: impl Fn(Command, bool) -> Result<T>,
+) -> Result<T> {
+    let created = create(plain(marker), false);
+    match (&created, in_systemd_scope(marker)) {
+        (Err(Error::NoCgroup { .. }), Some(keeper)) => match create(keeper, true) {
+            // With no user session it exits unheard, and the first error has the fix.
+            Err(Error::Vanished) => created,
+            in_scope => in_scope,
+        },
+        _ => created,
+    }
+}
+
+/// The command is dropped with its end of the socket, whose closing is how a dead child is noticed.
+pub(crate) fn spawn(mut keeper: Command) -> Result<(Child, Channel)> {
+    let (channel, far_end) = Channel::pair().step("make the sandbox's control socket")?;
+    let child = keeper.stdin(far_end).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    Ok((child.step("start the sandbox")?, channel))
+}
+
 /// As a child, in this process's cgroup.
-pub(crate) fn plain() -> Command {
+fn plain(marker: &str) -> Command {
     let mut keeper = Command::new("/proc/self/exe");
-    keeper.arg(stage::MARKER).env_clear();
+    keeper.arg(marker).env_clear();
     keeper
 }
 
 /// As a child, in a delegated cgroup that systemd makes, and removes once it is empty.
-pub(crate) fn in_systemd_scope() -> Option<Command> {
+pub(crate) fn in_systemd_scope(marker: &str) -> Option<Command> {
     let is_booted = Path::new("/run/systemd/system").is_dir();
     let mut keeper =
         Command::new(SYSTEMD_RUN.iter().find(|path| is_booted && Path::new(path).exists())?);
@@ -32,9 +58,6 @@ pub(crate) fn in_systemd_scope() -> Option<Command> {
         "--no-ask-password",
         "--property=Delegate=yes",
     ]);
-    keeper
-        .arg("--description=Lazaret sandbox")
-        .arg(std::env::current_exe().ok()?)
-        .arg(stage::MARKER);
+    keeper.arg("--description=Lazaret sandbox").arg(std::env::current_exe().ok()?).arg(marker);
     Some(keeper)
 }

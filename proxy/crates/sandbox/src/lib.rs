@@ -36,6 +36,7 @@ on_linux! {
     mod removal;
     mod restrictions;
     mod sandbox;
+    mod shared_caps;
     mod spec;
     mod stage;
     mod view;
@@ -48,6 +49,8 @@ on_linux! {
     pub use identity::Identity;
     pub use removal::remove_tree;
     pub use sandbox::{Listeners, Sandbox, Streams};
+    pub use quota::size_of_tree;
+    pub use shared_caps::SharedCaps;
     pub use spec::{Controls, Exit, Files, Generated, HOST_NAME, Network, PlanOptions, Program, Spec};
     pub use stage::PodRules;
     pub use view::git::index::{GitIndexEntry, visit_git_index};
@@ -57,8 +60,11 @@ on_linux! {
 /// Takes over the process if it was started as a stage of a sandbox. Call it first in `main`.
 pub fn become_stage_if_asked() {
     #[cfg(target_os = "linux")]
-    if std::env::args_os().nth(1).is_some_and(|word| word == stage::MARKER) {
-        stage::main();
+    match std::env::args_os().nth(1).as_deref().and_then(std::ffi::OsStr::to_str) {
+        Some(stage::MARKER) => stage::main(),
+        Some(stage::HOLDER_MARKER) => stage::hold(),
+        Some(stage::gvisor::guest::MARKER) => stage::gvisor::guest::main(),
+        _ => {}
     }
 }
 

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 
+use crate::stage::Parent;
 use crate::view::Mount;
 use crate::{Caps, Controls, Error, Exit, Incident, Network, Program, UnlistedProgram};
 
@@ -17,7 +18,11 @@ pub(crate) struct Setup {
     pub(crate) gid: u32,
     pub(crate) owns_system: bool,
     pub(crate) nested: bool,
+    /// Whether the program runs on gVisor.
+    pub(crate) gvisor: bool,
     pub(crate) network: Network,
+    /// The cgroups of a [`SharedCaps`](crate::SharedCaps), below which the sandbox's own are made.
+    pub(crate) shared_caps: Vec<Parent>,
     pub(crate) caps: Caps,
     /// If set, nothing else can be executed.
     pub(crate) executables: Option<Vec<Executable>>,
@@ -32,6 +37,13 @@ pub(crate) struct Setup {
     pub(crate) generated_files: usize,
     /// The host's folder that holds what [`Mount::Staged`] names.
     pub(crate) staging: Option<OsString>,
+}
+
+impl Setup {
+    /// Whether a tracer, and not Landlock, holds the program to its list.
+    pub(crate) fn is_traced(&self) -> bool {
+        self.gvisor && self.executables.is_some()
+    }
 }
 
 /// A program or a folder of them: its real path, and its device and inode.
@@ -74,6 +86,8 @@ pub(crate) enum Request {
         number: i32,
         whole_job: bool,
     },
+    /// Stops every process, or continues them.
+    Pause(bool),
 }
 
 /// From init.

@@ -37,12 +37,11 @@ impl OutputBudget {
         &bytes[..room as usize]
     }
 
-    /// Where there is a cap, puts a counting pipe in front of each stream. The threads end with
-    /// the sandbox.
+    /// Puts a counting pipe in front of each stream. The threads end with the sandbox.
     pub(crate) fn meter(&self, streams: Vec<&mut OwnedFd>) -> io::Result<Vec<JoinHandle<()>>> {
         let mut relays = Vec::new();
         let mut earlier: Option<((u64, u64), OwnedFd)> = None;
-        for stream in streams.into_iter().filter(|_| self.cap.is_some()) {
+        for stream in streams {
             let file = fstat(&*stream).map(|file| (file.st_dev, file.st_ino))?;
             // After `2>&1` they share one pipe, which keeps their order.
             if let Some((_, pipe)) = earlier.take_if(|(same, _)| *same == file) {

@@ -15,11 +15,26 @@ const PAUSE_FACTOR: u32 = 20;
 /// What even an empty file is counted as, so that inodes are bounded too.
 pub(crate) const LEAST_FILE_SIZE: u64 = 4096;
 
-/// Kills the sandbox if `home` grows past `cap`, until the returned sender is dropped.
-pub(crate) fn watch(home: PathBuf, cap: u64, handle: Handle) -> io::Result<Sender<()>> {
+/// Dropping it ends the measuring.
+pub(crate) struct Watch {
+    home: PathBuf,
+    limit: u64,
+    _guard: Sender<()>,
+}
+
+impl Watch {
+    /// Measures once more, for a command that has ended between two measurements.
+    pub(crate) fn has_grown_past_cap(self) -> bool {
+        size_of_tree(&self.home).is_none_or(|size| size > self.limit)
+    }
+}
+
+/// Kills the sandbox if `home` grows past `cap`.
+pub(crate) fn watch(home: PathBuf, cap: u64, handle: Handle) -> io::Result<Watch> {
     // What is there already does not stop a command, which may have come to clear it out.
     let limit = cap.max(size_of_tree(&home).unwrap_or(0));
     let (guard, dropped) = channel();
+    let watch = Watch { home: home.clone(), limit, _guard: guard };
     std::thread::Builder::new().spawn(move || {
         let mut pause = SHORTEST_PAUSE;
         while dropped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
@@ -30,11 +45,11 @@ pub(crate) fn watch(home: PathBuf, cap: u64, handle: Handle) -> io::Result<Sende
             pause = SHORTEST_PAUSE.max(started.elapsed() * PAUSE_FACTOR);
         }
     })?;
-    Ok(guard)
+    Ok(watch)
 }
 
-/// None if a folder is closed to the measurement, and so could hold anything.
-fn size_of_tree(root: &Path) -> Option<u64> {
+/// What a folder counts toward a disk cap. None if a part is closed, and so could hold anything.
+pub fn size_of_tree(root: &Path) -> Option<u64> {
     let (mut size, mut pending) = (0, vec![root.to_owned()]);
     let is_gone = |error: &io::Error| {
         matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)

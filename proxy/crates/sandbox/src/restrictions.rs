@@ -4,6 +4,11 @@ use std::fmt::Display;
 
 use crate::Error;
 
+/// A container's default profiles forbid the namespaces, and it masks parts of `/proc`.
+pub(crate) const IN_A_CONTAINER: &str = "in a container, start it with `--security-opt seccomp=unconfined \
+    --security-opt apparmor=unconfined --security-opt systempaths=unconfined` (Podman: `--security-opt unmask=ALL`), \
+    or run `lazaret serve` outside it as its only way out; docs/install.md has recipes";
+
 /// A kernel setting that forbids user namespaces when it has this value.
 struct Switch {
     name: &'static str,
@@ -44,12 +49,7 @@ fn explain_with(failure: impl Display, setting: impl Fn(&str) -> Option<String>)
         Some(Switch { name, forbidding, fix }) => {
             Error::Forbidden { cause: format!("{name} is {forbidding}"), fix: (*fix).into() }
         }
-        None => Error::Forbidden {
-            cause: failure.to_string(),
-            fix: "a container or another sandbox usually does this; allow user namespaces there, \
-                  or run `lazaret serve` outside it as its only way out"
-                .into(),
-        },
+        None => Error::Forbidden { cause: failure.to_string(), fix: IN_A_CONTAINER.into() },
     }
 }
 

@@ -6,16 +6,21 @@ use std::io;
 use std::net::{TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
+use std::sync::Arc;
 
-use crate::channel::Channel;
+use rustix::fs::{fcntl_getfl, fcntl_setfl};
+use rustix::stdio::stdin;
+use rustix::termios::isatty;
+
 use crate::error::{Result, Step};
 use crate::foreground::Foreground;
-use crate::message::{Report, Request, Role};
+use crate::message::{Report, Request, Role, Setup};
 use crate::output::OutputBudget;
+use crate::stage::MARKER;
 use crate::{
-    Cap, Caps, Controls, Error, Exit, Handle, Incident, Program, Spec, UnlistedProgram, View,
-    keeper, quota,
+    Cap, Caps, Controls, Error, Exit, Handle, Incident, Program, SharedCaps, Spec, UnlistedProgram,
+    View, keeper, quota,
 };
 
 pub(crate) const TALK: &str = "talk to the sandbox";
@@ -26,6 +31,8 @@ pub struct Sandbox {
     keeper: Child,
     caps: Caps,
     home: Option<PathBuf>,
+    is_gvisor: bool,
+    shared: Option<Arc<SharedCaps>>,
 }
 
 /// The sandbox's only links to the world. They are bound inside it and served from outside.
@@ -53,15 +60,26 @@ pub enum Streams {
 impl Sandbox {
     /// Builds a sandbox with no program in it yet.
     pub fn create(spec: &Spec) -> Result<(Self, Listeners)> {
-        let created = Self::create_with(keeper::plain(), spec);
-        // This process's own cgroup will not do. systemd may give the keeper one that does.
-        match (&created, keeper::in_systemd_scope()) {
-            (Err(Error::NoCgroup { .. }), Some(keeper)) => match Self::create_with(keeper, spec) {
-                // With no user session it exits unheard, and the first error has the fix.
-                Err(Error::Vanished) => created,
-                in_scope => in_scope,
-            },
-            _ => created,
+        Self::create_in(spec, None)
+    }
+
+    /// As [`Self::create`], for a sandbox that also counts toward shared caps.
+    pub fn create_in(spec: &Spec, shared: Option<Arc<SharedCaps>>) -> Result<(Self, Listeners)> {
+        if spec.nested && spec.view.uses_gvisor() {
+            return Err(Error::Unsafe(
+                "`nested` cannot be had under gVisor\nhelp: drop one of the two; gVisor \
+                takes the place of an inner sandbox"
+                    .into(),
+            ));
+        }
+        let create = |keeper, _| Self::create_with(keeper, spec, shared.clone());
+        match shared
+            .as_ref()
+            .filter(|it| it.is_in_scope)
+            .and_then(|_| keeper::in_systemd_scope(MARKER))
+        {
+            Some(keeper) => create(keeper, true),
+            None => keeper::with_cgroup(MARKER, create),
         }
     }
 
@@ -96,7 +114,7 @@ impl Sandbox {
             .clone()
             .zip(self.caps.disk)
             .map(|(home, cap)| quota::watch(home, cap, self.handle()));
-        let _quota = quota.transpose().step("watch the size of HOME")?;
+        let quota = quota.transpose().step("watch the size of HOME")?;
         let (mut foreground, mut streams) = match streams {
             Streams::Given(streams) => (None, streams),
             Streams::Foreground => {
@@ -104,7 +122,14 @@ impl Sandbox {
                 (Some(foreground), streams)
             }
         };
-        let outputs = streams[1..].iter_mut().filter(|stream| !rustix::termios::isatty(stream));
+        // gVisor would write a file from its start, and leave a pipe non-blocking.
+        let is_relayed = self.caps.output.is_some() || self.is_gvisor;
+
+        // Standard input it gets as it is.
+        let input_flags = fcntl_getfl(stdin())
+            .ok()
+            .filter(|_| self.is_gvisor && foreground.is_some() && !isatty(stdin()));
+        let outputs = streams[1..].iter_mut().filter(|stream| is_relayed && !isatty(stream));
         let relays = budget.meter(outputs.collect()).step("count the command's output")?;
 
         let mut reached = Vec::new();
@@ -124,14 +149,18 @@ impl Sandbox {
             .and_then(|()| self.wait(foreground.as_mut(), &mut tell, &mut unlisted));
         drop(self);
         drop(foreground);
+        let _ = input_flags.map(|flags| fcntl_setfl(stdin(), flags));
         relays.into_iter().for_each(|relay| drop(relay.join()));
+        if quota.is_some_and(quota::Watch::has_grown_past_cap) {
+            tell(Incident::Reached(Cap::Disk));
+        }
 
         // A program may have ended by itself before its output was counted.
         let Some(cap) = handle.killed().filter(|cap| cap.is_some() || exit.is_err()) else {
             return exit;
         };
         cap.map(Incident::Reached).into_iter().for_each(tell);
-        Ok(Exit::Signal(libc::SIGKILL as u8))
+        Ok(if cap == Some(Cap::Time) { Exit::OutOfTime } else { Exit::Signal(libc::SIGKILL as u8) })
     }
 
     fn wait(
@@ -164,16 +193,19 @@ impl Sandbox {
         }
     }
 
-    fn create_with(mut keeper: Command, spec: &Spec) -> Result<(Self, Listeners)> {
-        let (channel, far_end) = Channel::pair().step("make the sandbox's control socket")?;
-        let child = keeper.stdin(far_end).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        // It holds the other end, whose closing is how a dead keeper is noticed.
-        drop(keeper);
+    fn create_with(
+        keeper: Command,
+        spec: &Spec,
+        shared: Option<Arc<SharedCaps>>,
+    ) -> Result<(Self, Listeners)> {
+        let (keeper, channel) = keeper::spawn(keeper)?;
         let sandbox = Self {
-            keeper: child.step("start the sandbox")?,
+            keeper,
             handle: Handle::new(channel),
             caps: spec.caps,
             home: spec.view.home_source(),
+            is_gvisor: spec.view.uses_gvisor(),
+            shared,
         };
         sandbox.describe(spec).map_err(|_| Error::Vanished)?;
         let listeners = sandbox.collect_listeners(spec.view)?;
@@ -184,7 +216,8 @@ impl Sandbox {
         let channel = self.handle.control();
         channel.send(&spec.view.to_idmap(), &[])?;
         let (idmapped, _): (Vec<OsString>, _) = channel.receive()?;
-        channel.send(&spec.view.setup(spec, &idmapped), &[])?;
+        let shared_caps = self.shared.iter().flat_map(|it| it.parents.clone()).collect();
+        channel.send(&Setup { shared_caps, ..spec.view.setup(spec, &idmapped) }, &[])?;
         spec.view.contents().iter().try_for_each(|content| channel.send_frame(content, &[]))
     }
 

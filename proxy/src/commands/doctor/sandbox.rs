@@ -24,7 +24,7 @@ const ALWAYS: [(&str, &str); 4] = [
 
 pub(super) fn examine() -> anyhow::Result<Vec<Finding>> {
     let folder = tempfile::tempdir().context("cannot make a folder to try the sandbox in")?;
-    let controls = match try_sandbox(folder.path(), Caps::default(), false) {
+    let controls = match try_sandbox(folder.path(), Caps::default(), Trial::Plain) {
         Ok(controls) => controls,
         Err(error) => return Ok(vec![Finding::new(Grade::Broken, "sandbox", error)]),
     };
@@ -74,18 +74,44 @@ fn on_request(folder: &Path) -> impl Iterator<Item = Finding> {
         ("cpu cap", "by a cgroup", Caps { cpu: Some(0.5), ..none }),
         ("pids cap", "by a cgroup", Caps { pids: Some(64), ..none }),
         ("other caps", "disk, time and output", others),
+        ("gVisor", "`--isolation gvisor` runs commands and tools", none),
     ];
     trials.into_iter().map(move |(control, text, caps)| {
-        match try_sandbox(folder, caps, control == "tools") {
+        match try_sandbox(
+            folder,
+            caps,
+            match control {
+                "tools" => Trial::Tool,
+                "gVisor" => Trial::Gvisor,
+                _ => Trial::Plain,
+            },
+        ) {
             Ok(_) => Finding::new(Grade::Works, control, text),
             Err(error) => Finding::new(Grade::Gap, control, error),
         }
     })
 }
 
-fn try_sandbox(folder: &Path, caps: Caps, is_gated: bool) -> anyhow::Result<Controls> {
-    let mut view = View::plan(Files { working_folder: folder.into(), ..Files::default() })?;
-    if is_gated {
+#[derive(Clone, Copy, PartialEq)]
+enum Trial {
+    Plain,
+    Tool,
+    Gvisor,
+}
+
+fn try_sandbox(folder: &Path, caps: Caps, trial: Trial) -> anyhow::Result<Controls> {
+    let search_path =
+        Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+    let files = Files {
+        working_folder: folder.into(),
+        search_path: search_path.clone(),
+        ..Files::default()
+    };
+    let mut view = View::plan(files)?;
+    if trial == Trial::Gvisor {
+        view.use_gvisor(&search_path)?;
+    }
+    if trial != Trial::Plain {
         view.allow_only(&[SHELL.into()], &[]);
     }
     let (sandbox, listeners) =

@@ -60,6 +60,10 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
 
+    /// With gvisor, run the command on gVisor's kernel [default: the task's, or namespaces]
+    #[arg(long, env = "LAZARET_ISOLATION", value_parser = ["namespaces", "gvisor"], ignore_case = true)]
+    isolation: Option<String>,
+
     /// Let the command make a sandbox of its own
     #[arg(long)]
     nested: bool,
@@ -103,6 +107,7 @@ impl Flags {
         adjustments.write.clone_from(&self.write);
         adjustments.env.clone_from(&self.env);
         adjustments.max_spend.clone_from(&self.max_spend);
+        adjustments.isolation.clone_from(&self.isolation);
         adjustments.params = self.sandbox.params.values()?;
         Ok(adjustments)
     }

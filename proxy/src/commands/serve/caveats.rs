@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lazaret_engine::{Engine, Plan};
-use lazaret_rules::{Action, Files, Scheme, Signal, Task, with_param_names};
+use lazaret_rules::{Action, Files, Isolation, Scheme, Signal, Task, with_param_names};
 
 use crate::base_urls;
 
@@ -55,6 +55,7 @@ fn keys_that_bind_only_run(task: &Task) -> Vec<&'static str> {
     let kills = Signal::ALL.iter().any(|signal| task.monitor().get(*signal).action == Action::Kill);
     let keys = [
         ("files", *task.files() != Files::default()),
+        ("isolation", task.isolation() != Isolation::Namespaces),
         ("tools", !task.tools().is_empty()),
         ("tools_only", task.tools_only()),
         ("limits.memory", limits.memory.is_some()),

@@ -101,7 +101,8 @@ impl Arguments {
         };
         let timeout =
             timeout.as_ref().map(parse_timeout).transpose().map_err(CallError::Malformed)?;
-        let options = CallOptions { folder: folder.map(Into::into), timeout, variables };
+        let options =
+            CallOptions { folder: folder.map(Into::into), timeout, variables, shared_caps: None };
         Ok(ToolCall { tool, command, stdin, options, trace })
     }
 }

@@ -10,15 +10,15 @@ pub mod mcp;
 mod output;
 mod registry;
 mod routes;
+mod totals;
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Weak};
 
 use lazaret_engine::{Caller, Engine};
 use lazaret_monitor::{Event, Kind};
 use lazaret_rules::Task;
-use lazaret_sandbox::Streams;
+use lazaret_sandbox::{SharedCaps, Streams};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -26,7 +26,8 @@ use tokio_util::sync::CancellationToken;
 use self::call::{Arguments, CallError, Ending, Piece, ToolCall};
 use self::output::Pipes;
 pub use self::registry::GovernedRegistry;
-use crate::launch::{Cause, Explanation, Home, Launch, Launcher, Outcome, Prepared, Spent};
+use self::totals::Totals;
+use crate::launch::{CallOptions, Cause, Explanation, Home, Launch, Launcher, Outcome, Prepared};
 
 /// How many commands and transfers of files of one sandbox may run at once.
 const MAX_RUNNING: u32 = 8;
@@ -38,7 +39,8 @@ struct Governed {
     sandbox: Arc<Caller>,
     working_folder: PathBuf,
     home: Arc<Home>,
-    spent: Mutex<Spent>,
+    totals: Totals,
+    shared_caps: Arc<Mutex<Weak<SharedCaps>>>,
     turns: Arc<Semaphore>,
     stopping: CancellationToken,
 }
@@ -49,7 +51,8 @@ impl Governed {
             sandbox,
             working_folder,
             home,
-            spent: Mutex::default(),
+            totals: Totals::default(),
+            shared_caps: Arc::default(),
             turns: Arc::new(Semaphore::new(MAX_RUNNING as usize)),
             stopping: CancellationToken::new(),
         })
@@ -68,15 +71,16 @@ impl Governed {
             tool: Some(tool),
             sandbox: self.sandbox.traced(self.sandbox.trace().clone().or(call.trace)),
             command: call.command.into_iter().map(Into::into).collect(),
-            ..self.launch(task)
+            ..self.launch(task.clone())
         };
 
+        let options = CallOptions { shared_caps: Some(self.shared_caps.clone()), ..call.options };
         let (pieces, receiver) = mpsc::channel(PIECES_IN_FLIGHT);
         let (governed, launcher) = (self.clone(), launcher.clone());
         tokio::spawn(async move {
             let run = async {
-                let prepared = launcher.prepare_call(launch, call.options).await?;
-                governed.run(prepared, call.stdin, &pieces).await
+                let prepared = launcher.prepare_call(launch, options).await?;
+                governed.run(prepared, &task, call.stdin, &pieces).await
             };
             let ending = Ending::of(run.await.unwrap_or_else(Outcome::explained_failure));
             drop(turn);
@@ -112,7 +116,7 @@ impl Governed {
             working_folder: self.working_folder.clone(),
             home: self.home.clone(),
             offers_mcp: false,
-            spent: *self.spent.lock(),
+            spent: self.totals.spent(),
         }
     }
 
@@ -131,20 +135,24 @@ impl Governed {
     async fn run(
         &self,
         prepared: Prepared,
+        task: &Task,
         stdin: Vec<u8>,
         pieces: &mpsc::Sender<Piece>,
     ) -> anyhow::Result<(Outcome, Explanation)> {
         let ((pipes, inside), kill) = (Pipes::new()?, prepared.killer());
-        let (running, started) = (prepared.start(Streams::Given(inside)), Instant::now());
+        let share = self.totals.join(task, prepared.handle());
+        let running = prepared.start(Streams::Given(inside));
         let ended = async {
-            let outcome = running.wait_for_explanation().await;
-            self.spent.lock().time += started.elapsed();
+            let outcome = tokio::select! {
+                outcome = running.wait_for_explanation() => outcome,
+                never = share.watch() => match never {},
+            };
+            share.count_time();
             outcome
         };
         let relay = async {
-            let count = |bytes| self.spent.lock().output += bytes;
             tokio::select! {
-                () = pipes.relay(stdin, pieces, count) => {}
+                () = pipes.relay(stdin, pieces, |bytes| share.admit(bytes)) => {}
                 cause = self.unwanted(pieces) => kill(cause),
             }
         };

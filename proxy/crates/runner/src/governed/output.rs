@@ -30,20 +30,20 @@ impl Pipes {
         Ok((pipes, [input.into(), output.into(), errors.into()]))
     }
 
-    /// Feeds the command, and passes on what it writes until it has closed all three.
+    /// Feeds the command, and passes on as much of what it writes as `admit` says, until it has closed all three.
     pub(super) async fn relay(
         self,
         input: Vec<u8>,
         pieces: &mpsc::Sender<Piece>,
-        count: impl Fn(u64),
+        admit: impl Fn(usize) -> usize,
     ) {
         let Self { mut stdin, stdout, stderr } = self;
         // A command is free to leave its input unread.
         let feed = async move { _ = stdin.write_all(&input).await };
         tokio::join!(
             feed,
-            pass_on(stdout, Piece::Stdout, pieces, &count),
-            pass_on(stderr, Piece::Stderr, pieces, &count),
+            pass_on(stdout, Piece::Stdout, pieces, &admit),
+            pass_on(stderr, Piece::Stderr, pieces, &admit),
         );
     }
 }
@@ -52,15 +52,15 @@ async fn pass_on(
     mut pipe: pipe::Receiver,
     piece: fn(Vec<u8>) -> Piece,
     pieces: &mpsc::Sender<Piece>,
-    count: impl Fn(u64),
+    admit: impl Fn(usize) -> usize,
 ) {
     let (mut bytes, mut is_open) = (Vec::new(), true);
     while is_open {
         bytes.reserve(PIECE_BYTES);
         is_open = pipe.read_buf(&mut bytes).await.is_ok_and(|read| read > 0);
         let rest = bytes.split_off(if is_open { whole_characters(&bytes) } else { bytes.len() });
-        let whole = std::mem::replace(&mut bytes, rest);
-        count(whole.len() as u64);
+        let mut whole = std::mem::replace(&mut bytes, rest);
+        whole.truncate(admit(whole.len()));
         if !whole.is_empty() {
             let _ = pieces.send(piece(whole)).await;
         }

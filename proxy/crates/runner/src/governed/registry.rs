@@ -83,10 +83,13 @@ impl GovernedRegistry {
         let make = || {
             let folder = named.map_or_else(|| temporary_folder(&id), Ok)?;
             // Under its own id, so that it inherits nothing from another that worked in this folder.
-            let home = Home::open(&self.state, id.as_str(), &folder, false)?;
+            let home = Home::open(&self.state, id.as_str(), &folder, false);
+            let home =
+                home.inspect_err(|_| drop(is_temporary.then(|| std::fs::remove_dir(&folder))))?;
             anyhow::Ok(Governed::new(sandbox, folder, Arc::new(home)))
         };
-        let governed = make().map_err(|error| Problem::failed(format!("{error:#}")))?;
+        let governed = make().inspect_err(|_| self.engine.dismiss(&id));
+        let governed = governed.map_err(|error| Problem::failed(format!("{error:#}")))?;
         self.record(&governed, "the sandbox was started", Some(actor));
         sandboxes.insert(id, Entry { governed: governed.clone(), is_temporary });
         Ok(governed)

@@ -9,9 +9,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, bail};
-use lazaret_rules::printable;
-use lazaret_sandbox::{read_text, remove_tree, worktrees_in_home};
+use anyhow::{Context, bail, ensure};
+use lazaret_rules::{Size, printable};
+use lazaret_sandbox::{read_text, remove_tree, size_of_tree, worktrees_in_home};
 
 use crate::runs::entries;
 use crate::state::{StateFolder, name_for};
@@ -19,6 +19,10 @@ use crate::state::{StateFolder, name_for};
 /// Beside a `HOME`: the path of its working folder, written at its first use.
 const FOLDER: &str = "folder";
 const COPIES: &str = "copies";
+/// Beside a `HOME` that is past its disk cap: the least that it has held since.
+const FULL: &str = "full";
+/// What a command that clears it out may add, such as its shell's history.
+const SLACK: u64 = 64 << 10;
 
 /// A `HOME` that is in use. Several sandboxes may share one.
 pub struct Home {
@@ -77,6 +81,32 @@ impl Home {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// A command may start in a full `HOME`, to clear it out. None may once it has grown further.
+    pub(super) fn check_size(&self, cap: u64) -> anyhow::Result<()> {
+        let size = size_of_tree(&self.path).with_context(|| {
+            format!(
+                "a folder in the sandbox's HOME is closed, so the disk cap cannot be \
+                kept\nhelp: run `chmod -R u+rX {}`, or start afresh",
+                self.path.display()
+            )
+        })?;
+        let mark = self.path.with_extension(FULL);
+        let least = read_text(&mark).and_then(|text| text.parse().ok()).unwrap_or(size);
+        if size <= cap {
+            let _ = fs::remove_file(mark);
+            return Ok(());
+        }
+        ensure!(
+            size <= least + SLACK,
+            "the sandbox's HOME holds {}, and has gone on growing past the disk cap of {}\n\
+             help: remove files from {}, or start afresh",
+            Size(size),
+            Size(cap),
+            self.path.display()
+        );
+        fs::write(mark, size.min(least).to_string()).context("cannot mark the sandbox's HOME")
     }
 
     /// A file beside it, out of the sandbox's reach, that lists what was copied in.
@@ -149,6 +179,6 @@ fn marks(homes: &Path) -> impl Iterator<Item = (PathBuf, PathBuf)> + use<> {
 
 fn discard(home: &Path) -> std::io::Result<()> {
     remove_tree(home)?;
-    let _ = fs::remove_file(home.with_extension(COPIES));
+    [COPIES, FULL].into_iter().for_each(|kind| drop(fs::remove_file(home.with_extension(kind))));
     Ok(())
 }

@@ -10,6 +10,7 @@ mod explanation;
 mod files;
 mod git;
 mod home;
+mod isolation;
 mod links;
 mod npmrc;
 mod packages;
@@ -26,15 +27,16 @@ mod trust;
 use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::Context;
 use lazaret_engine::{Caller, Engine};
 use lazaret_rules::{AdmittedCommand, Policy, Task, Tool};
 use lazaret_sandbox::{
-    Caps, Generated, GitCommand, Listeners, Network, Program, Sandbox, Spec, View,
+    Caps, Generated, GitCommand, Listeners, Network, Program, Sandbox, SharedCaps, Spec, View,
 };
+use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 
 use self::command_check::{Programs, Refused};
@@ -167,6 +169,8 @@ pub(crate) struct CallOptions {
     pub(crate) folder: Option<PathBuf>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) variables: Vec<(String, String)>,
+    /// The cgroups of the sandbox's commands that are running.
+    pub(crate) shared_caps: Option<Arc<Mutex<Weak<SharedCaps>>>>,
 }
 
 /// A sandbox that is built, and not yet joined to the engine.
@@ -284,6 +288,8 @@ impl Launcher {
         let mut packages = Packages::find(&launch.working_folder, &search_path);
         let (mut view, mut warnings) = files::plan(launch, own_files, &packages, agent.as_ref())?;
         view.start_in(&start);
+        isolation::apply(&mut view, task, &search_path)?;
+        caps.disk.map(|cap| launch.home.check_size(cap)).transpose()?;
         trust::add(&mut view, bundle, &search_path)?;
         warnings.extend(ssh::configure(&mut view, &self.engine, task));
         packages.keep_pnpms_store(&mut view);
@@ -331,7 +337,9 @@ impl Launcher {
             nested: task.nested() && launch.tool.is_none(),
             caps,
         };
-        let (sandbox, listeners) = Sandbox::create(&spec)?;
+        let shared_caps =
+            options.shared_caps.as_ref().map(|held| remaining_caps::shared(held, launch, &view));
+        let (sandbox, listeners) = Sandbox::create_in(&spec, shared_caps.transpose()?.flatten())?;
         if let Some(shared) = shared {
             let named = task.files().write.iter().chain(agent.iter().map(|it| &it.top));
             named

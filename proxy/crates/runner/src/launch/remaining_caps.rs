@@ -1,9 +1,11 @@
 //! A command's caps, less what its sandbox's earlier commands have used.
 
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use lazaret_rules::Limits;
-use lazaret_sandbox::{Cap, Caps};
+use lazaret_sandbox::{Cap, Caps, Error, SharedCaps, View};
+use parking_lot::Mutex;
 
 use super::Launch;
 
@@ -56,4 +58,17 @@ pub(super) fn bounds(launch: &Launch, timeout: Option<Duration>) -> Bounds {
         is_last_time: time == whole.time,
         is_last_output: output == whole.output,
     }
+}
+
+/// The cgroups that hold the task's caps for all running commands together. They go with the last.
+pub(super) fn shared(
+    held: &Mutex<Weak<SharedCaps>>,
+    launch: &Launch,
+    view: &View,
+) -> Result<Option<Arc<SharedCaps>>, Error> {
+    let (&Limits { memory, cpu, pids, .. }, mut held) = (launch.task.limits(), held.lock());
+    let shared =
+        SharedCaps::get(held.upgrade(), Caps { memory, cpu, pids, ..Caps::default() }, view)?;
+    *held = shared.as_ref().map(Arc::downgrade).unwrap_or_default();
+    Ok(shared)
 }

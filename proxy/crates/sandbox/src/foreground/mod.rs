@@ -102,7 +102,7 @@ impl<'a> Foreground<'a> {
 
     /// Stops as the program did, so that the caller's shell sees a stopped job.
     ///
-    /// The monitor stops too, while the program's children may run on. So only the user can ask for it.
+    /// The monitor stops too, and with it the whole sandbox. Only the user can ask for that.
     pub(crate) fn stop_too(&mut self) {
         // A raw terminal sent Ctrl-Z to the sandbox alone, and not to the rest of the caller's job.
         let by_key = self.terminal.as_mut().is_some_and(Terminal::take_suspend_key);
@@ -114,7 +114,9 @@ impl<'a> Foreground<'a> {
             return;
         }
         self.terminal.iter_mut().for_each(Terminal::release);
+        let _ = self.channel.send(&Request::Pause(true), &[]);
         signals::stop(by_key);
+        let _ = self.channel.send(&Request::Pause(false), &[]);
         self.pass_on(libc::SIGCONT);
     }
 }

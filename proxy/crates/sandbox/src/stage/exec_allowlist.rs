@@ -21,6 +21,8 @@ const MAX_LOADER_BYTES: u64 = 16 << 20;
 pub(super) struct ExecAllowlist {
     allowed: Vec<Allowed>,
     loaders: Vec<File>,
+    /// Under gVisor, which takes no restrained loader: the loaders, which are never a program.
+    barred: BTreeSet<PathBuf>,
     /// Whether what it refuses is only reported.
     pub(super) only_observes: bool,
 }
@@ -37,20 +39,28 @@ impl ExecAllowlist {
         only_observes: bool,
         root: &Root,
     ) -> Result<Self> {
-        let admit = |executable| {
-            Allowed::open(executable).step(format_args!("admit {}", executable.path.display()))
-        };
-        let allowed = executables.iter().map(admit).collect::<Result<Vec<_>>>()?;
-        // Programs in an allowed folder most likely use the same loader as the system's shell.
-        let programs =
-            allowed.iter().map(|allowed| allowed.path.as_path()).chain(["/bin/sh".as_ref()]);
-        let loaders: BTreeSet<_> =
-            programs.filter_map(|path| elf::loader_of(path)?.canonicalize().ok()).collect();
+        let allowed = open_all(executables)?;
+        let loaders = loaders_of(&allowed);
         let restrain = |loader: &PathBuf| {
             restrain(loader, root).step(format_args!("restrain {}", loader.display()))
         };
         let loaders = loaders.iter().map(restrain).collect::<Result<_>>()?;
-        Ok(Self { allowed, loaders, only_observes })
+        Ok(Self { allowed, loaders, barred: BTreeSet::new(), only_observes })
+    }
+
+    /// For gVisor, which numbers files anew. Init has called [`check`] already.
+    pub(super) fn in_guest(executables: &[Executable], only_observes: bool) -> Result<Self> {
+        let admit = |Executable { path, .. }: &Executable| {
+            let file = open(path.as_ref())?;
+            let id = file.metadata().map(|found| (found.dev(), found.ino()))?;
+            io::Result::Ok(Allowed { path: path.into(), file, id })
+        };
+        let allowed = executables
+            .iter()
+            .map(admit)
+            .collect::<io::Result<Vec<_>>>()
+            .step("admit the tool's programs")?;
+        Ok(Self { barred: loaders_of(&allowed), allowed, loaders: Vec::new(), only_observes })
     }
 
     /// What Landlock must let be executed.
@@ -60,13 +70,19 @@ impl ExecAllowlist {
 
     /// The real path, if `path` leads to a file that may not be executed.
     pub(super) fn refuses(&self, path: &Path) -> Option<PathBuf> {
+        self.look_up(path).filter(|(_, is_listed)| !is_listed).map(|(real, _)| real)
+    }
+
+    /// The real path of the file that `path` leads to, and whether it may be executed.
+    pub(super) fn look_up(&self, path: &Path) -> Option<(PathBuf, bool)> {
         let file = open(path).ok()?;
         let found = file.metadata().ok().filter(std::fs::Metadata::is_file)?;
         let real = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()?;
         let covers = |allowed: &Allowed| {
             allowed.id == (found.dev(), found.ino()) || real.starts_with(&allowed.path)
         };
-        (!self.allowed.iter().any(covers)).then_some(real)
+        let is_listed = self.allowed.iter().any(covers) && !self.barred.contains(&real);
+        Some((real, is_listed))
     }
 }
 
@@ -87,6 +103,24 @@ impl Allowed {
         let file = if is_writable_folder { top_of_mount(&path)? } else { file };
         Ok(Self { path, file, id })
     }
+}
+
+fn loaders_of(allowed: &[Allowed]) -> BTreeSet<PathBuf> {
+    // Programs in an allowed folder most likely use the same loader as the system's shell.
+    let programs = allowed.iter().map(|allowed| allowed.path.as_path()).chain(["/bin/sh".as_ref()]);
+    programs.filter_map(|path| elf::loader_of(path)?.canonicalize().ok()).collect()
+}
+
+/// Whether they are still the files that were planned. It also makes the private folders.
+pub(super) fn check(executables: &[Executable]) -> Result<()> {
+    open_all(executables).map(drop)
+}
+
+fn open_all(executables: &[Executable]) -> Result<Vec<Allowed>> {
+    let admit = |executable| {
+        Allowed::open(executable).step(format_args!("admit {}", executable.path.display()))
+    };
+    executables.iter().map(admit).collect()
 }
 
 /// Landlock would lose a folder that is removed and made again, as by `make clean test`. Its rule

@@ -1,27 +1,29 @@
 //! Process 1 of the sandbox: it furnishes the namespaces, and then attends to the program.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
 use rustix::process::{WaitOptions, setsid, wait};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 
 use super::closed_ports::ClosedPorts;
 use super::covers::Covers;
-use super::exec_allowlist::ExecAllowlist;
+use super::exec_allowlist::{self, ExecAllowlist};
+use super::gvisor::{self, Gvisor};
 use super::meter::Meter;
+use super::pause::{self, Pause};
 use super::program::{Launch, Started};
-use super::{Prepared, leftovers, mounts, network, privileges, program};
+use super::{Prepared, children, leftovers, mounts, network, privileges, program};
 use crate::channel::Channel;
-use crate::error::{Result, Step, checked};
+use crate::error::{Result, Step};
 use crate::message::{Query, Report, Request, Role, SOCKETS, Setup};
 use crate::{Cap, Controls, Exit, Incident};
 
 const TALK: &str = "talk to Lazaret";
+const KILLED: Exit = Exit::Signal(libc::SIGKILL as u8);
 
 /// Serves the caller until it goes away, or the program has ended.
 pub(super) fn main(channel: &Channel, setup: &Setup, prepared: Prepared) -> Result<()> {
@@ -32,25 +34,34 @@ pub(super) fn main(channel: &Channel, setup: &Setup, prepared: Prepared) -> Resu
         channel.send(&Report::Socket(role), &[socket.as_fd()]).step(TALK)?;
     }
     let root = mounts::build(setup, prepared.contents, prepared.idmapped)?;
-    let allowlist = setup.executables.as_deref();
+    let allowlist = setup.executables.as_deref().filter(|_| !setup.gvisor);
     let allowlist = allowlist.map(|list| ExecAllowlist::new(list, setup.observes_programs, &root));
     let allowlist = allowlist.transpose()?;
+    if setup.gvisor {
+        setup.executables.as_deref().map(exec_allowlist::check).transpose()?;
+        // gVisor has a copy of the mounts, which a cover that is put back must reach too.
+        mounts::share().step("share the mounts with gVisor")?;
+    }
     let controls = Controls {
         captures_every_port: network.captures_every_port,
         ipv6: network.ipv6,
         // Landlock forbids every mount, which an inner sandbox needs.
-        blocks_later_sockets: !setup.nested && privileges::can_block_host_sockets(),
+        blocks_later_sockets: !setup.nested
+            && !setup.gvisor
+            && privileges::can_block_host_sockets(),
     };
     let init = Init {
         channel,
         queries: Some(queries),
-        children: watch_children().step("watch for ended processes")?,
+        children: children::watch().step("watch for ended processes")?,
         covers: Covers::watch(&root, &setup.mounts).step("watch the mounts")?,
         // It only serves a hint, so the sandbox does without it.
         closed_ports: ClosedPorts::watch().ok(),
         meter: Meter::new(setup.caps, prepared.cgroups, root.scratch()),
         launch: Launch { setup, controls, cgroups: prepared.cgroups, allowlist, terminal: None },
         program: None,
+        gvisor: None,
+        pause: None,
         ending: None,
     };
     channel.send(&Report::Ready(controls), &[root.scratch().as_fd()]).step(TALK)?;
@@ -66,6 +77,9 @@ struct Init<'a> {
     meter: Meter<'a>,
     launch: Launch<'a>,
     program: Option<Started>,
+    /// In place of `program`.
+    gvisor: Option<Gvisor>,
+    pause: Option<Pause>,
     /// How the program ended, and until when what it started may run on.
     ending: Option<(Exit, Instant)>,
 }
@@ -87,14 +101,27 @@ impl Init<'_> {
                 let reports = program.supervise(self.launch.allowlist.as_ref());
                 reports.iter().try_for_each(|report| self.report(report))?;
             }
+            self.pause.iter().for_each(Pause::renew);
+            self.gvisor.iter_mut().for_each(Gvisor::glance);
+            match self.gvisor.as_mut().filter(|_| called).and_then(Gvisor::receive) {
+                // gVisor gives a status of its own to a process that the host's kernel has killed.
+                Some(Report::Ended(exit))
+                    if exit.status() != 0 && self.launch.cgroups.has_reached(Cap::Memory) =>
+                {
+                    self.ending = Some((KILLED, Instant::now()));
+                }
+                Some(Report::Ended(exit)) => self.ending = Some((exit, Instant::now())),
+                Some(Report::Failed(error)) => return Err(error),
+                report => report.iter().try_for_each(|report| self.report(report))?,
+            }
             let is_alone = child_changed && self.reap()?;
             let is_over = |(_, deadline): &(Exit, Instant)| is_alone || Instant::now() >= *deadline;
             let mut exit = self.ending.filter(is_over).map(|(exit, _)| exit);
-            if exit.is_some() && !is_alone {
+            if exit.is_some() && !is_alone && self.gvisor.is_none() {
                 self.report(&Report::LeftRunning(leftovers::names()))?;
             }
             let is_due =
-                self.program.is_some() && self.meter.patience().is_some_and(|left| left.is_zero());
+                self.has_started() && self.meter.patience().is_some_and(|left| left.is_zero());
             for cap in if is_due || exit.is_some() { self.meter.look() } else { Vec::new() } {
                 self.report(&Report::Incident(Incident::Reached(cap)))?;
                 if cap == Cap::Time {
@@ -119,9 +146,12 @@ impl Init<'_> {
             Some(self.channel.as_fd()),
             Some(self.children.as_fd()),
             self.queries.as_ref().map(AsFd::as_fd),
-            self.program.as_ref().and_then(Started::calls),
+            self.program
+                .as_ref()
+                .and_then(Started::calls)
+                .or(self.gvisor.as_ref().and_then(Gvisor::messages)),
             // Until the start, the caller expects only answers to its requests.
-            self.program.as_ref().and(self.closed_ports.as_ref()).map(AsFd::as_fd),
+            self.closed_ports.as_ref().filter(|_| self.has_started()).map(AsFd::as_fd),
         ];
         // A source that is missing keeps its place, and waits for nothing.
         let interest =
@@ -129,9 +159,14 @@ impl Init<'_> {
         let [a, b, c, d, e] = sources
             .map(|fd| PollFd::from_borrowed_fd(fd.unwrap_or(self.children.as_fd()), interest(fd)));
         let mut fds = [a, b, c, d, e, self.covers.interest()];
-        let next_look = self.meter.patience().filter(|_| self.program.is_some());
+        let next_look = self.meter.patience().filter(|_| self.has_started());
+        let (paused, relayed) = (
+            self.pause.as_ref().map(|_| pause::GLANCE),
+            self.gvisor.as_ref().map(|_| gvisor::GLANCE),
+        );
         let grace = self.ending.map(|(_, end)| end.saturating_duration_since(Instant::now()));
-        let patience = [next_look, grace, self.covers.patience()].into_iter().flatten().min();
+        let patience =
+            [next_look, grace, paused, relayed, self.covers.patience()].into_iter().flatten().min();
         let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
         rustix::io::retry_on_intr(|| poll(&mut fds, patience.as_ref()))?;
         let mut ready = fds.each_ref().map(|fd| !fd.revents().is_empty());
@@ -143,18 +178,24 @@ impl Init<'_> {
     fn carry_out(&mut self, request: Request, fds: Vec<OwnedFd>) -> Result<()> {
         match request {
             Request::OpenTerminal => {
-                let (master, slave) = open_terminal().step("make a terminal")?;
+                let (master, slave) = program::open_terminal().step("make a terminal")?;
                 self.channel
                     .send(&Report::Terminal, &[master.as_fd(), slave.as_fd()])
                     .step(TALK)?;
                 self.launch.terminal = Some(slave);
             }
+            Request::Start(program) if self.launch.setup.gvisor => {
+                self.meter.start();
+                self.gvisor = Some(Gvisor::start(program, fds, &self.launch)?);
+            }
+            Request::Pause(is_on) => self.pause = is_on.then(Pause::begin),
             Request::Start(program) => {
                 self.meter.start();
                 self.program = Some(program::start(&program, &fds, &self.launch)?);
             }
             Request::Signal { number, whole_job } => {
                 self.program.iter().for_each(|program| program.signal(number, whole_job));
+                self.gvisor.iter().for_each(|gvisor| gvisor.signal(number, whole_job));
             }
         }
         Ok(())
@@ -163,14 +204,18 @@ impl Init<'_> {
     fn answer(&self) -> io::Result<()> {
         let Some(channel) = &self.queries else { return Ok(()) };
         let socket = match channel.receive()?.0 {
-            Query::Usage => return channel.send(&self.meter.usage(), &[]),
+            Query::Usage => {
+                let usage = self.meter.usage();
+                return channel
+                    .send(&self.gvisor.as_ref().map_or(usage, |it| it.correct(usage)), &[]);
+            }
             Query::Socket { ipv6 } => {
                 let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
                 let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
                 socket_with(family, SocketType::STREAM, flags, None).map_err(Into::into)
             }
             // Once the program runs, it could put a link in the way.
-            Query::Listener(_) if self.program.is_some() => {
+            Query::Listener(_) if self.has_started() => {
                 Err(io::Error::other("the program has started"))
             }
             Query::Listener(name) => std::fs::create_dir_all(SOCKETS)
@@ -185,12 +230,22 @@ impl Init<'_> {
 
     /// Reaps orphans, and notes how the program ended, if it has. Returns whether no process is left.
     fn reap(&mut self) -> Result<bool> {
-        let _ = rustix::io::read(&self.children, &mut [0; size_of::<libc::signalfd_siginfo>()]);
+        children::acknowledge(&self.children);
         loop {
             let (child, status) = match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
                 Ok(Some(changed)) => changed,
                 other => return Ok(other.is_err()),
             };
+            if self.ending.is_none()
+                && !status.stopped()
+                && self.gvisor.as_ref().is_some_and(|it| it.is(child))
+            {
+                // At the memory cap the kernel kills gVisor, which is the largest process.
+                if !self.launch.cgroups.has_reached(Cap::Memory) {
+                    return Err(Gvisor::failure());
+                }
+                self.ending = Some((KILLED, Instant::now()));
+            }
             match self.program.as_ref().filter(|program| self.ending.is_none() && program.is(child))
             {
                 Some(_) if status.stopped() => self.report(&Report::Stopped)?,
@@ -203,32 +258,11 @@ impl Init<'_> {
         }
     }
 
+    fn has_started(&self) -> bool {
+        self.program.is_some() || self.gvisor.is_some()
+    }
+
     fn report(&self, report: &Report) -> Result<()> {
         self.channel.send(report, &[]).step(TALK)
     }
-}
-
-/// A descriptor that is readable when a child has stopped or ended.
-fn watch_children() -> io::Result<OwnedFd> {
-    // SAFETY: the set is initialised before use, and the new descriptor has no other owner.
-    unsafe {
-        // Had the caller ignored SIGCHLD, the kernel would discard every exit status.
-        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-        let mut set = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, libc::SIGCHLD);
-        checked(libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut()))?;
-        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
-        checked(libc::signalfd(-1, &set, flags)).map(|fd| OwnedFd::from_raw_fd(fd))
-    }
-}
-
-/// Makes a pseudo-terminal, and takes it as the controlling terminal of the sandbox's session.
-fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let master = openpt(flags)?;
-    unlockpt(&master)?;
-    let slave = ioctl_tiocgptpeer(&master, flags)?;
-    rustix::process::ioctl_tiocsctty(&slave)?;
-    Ok((master, slave))
 }

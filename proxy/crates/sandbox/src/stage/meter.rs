@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::cgroup::Cgroups;
+use super::leftovers;
 use super::tree::Place;
 use crate::{Cap, Caps, Usage};
 
@@ -60,16 +61,19 @@ impl<'a> Meter<'a> {
     }
 
     pub(super) fn usage(&self) -> Usage {
-        let mut usage = Usage { caps: self.caps, ..Usage::default() };
-        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
-            add_process(&mut usage, pid);
-        }
+        let mut usage = Usage { caps: self.caps, ..of_processes() };
         let disk = rustix::fs::fstatvfs(self.scratch);
         usage.disk = disk.map_or(0, |disk| (disk.f_blocks - disk.f_bfree) * disk.f_frsize);
         usage.memory = self.cgroups.memory().unwrap_or(usage.memory);
         usage
     }
+}
+
+/// What `/proc` shows of the sandbox's processes.
+pub(super) fn of_processes() -> Usage {
+    let mut usage = Usage::default();
+    leftovers::process_ids().for_each(|pid| _ = add_process(&mut usage, pid));
+    usage
 }
 
 fn add_process(usage: &mut Usage, pid: u32) -> Option<()> {

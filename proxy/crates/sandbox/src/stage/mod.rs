@@ -2,9 +2,12 @@
 
 mod capture;
 mod cgroup;
+mod children;
 mod closed_ports;
 mod covers;
 mod exec_allowlist;
+mod exec_check;
+pub(crate) mod gvisor;
 mod idmapped_mounts;
 mod init;
 mod leftovers;
@@ -13,6 +16,7 @@ mod mounts;
 mod netlink;
 mod network;
 mod nftables;
+mod pause;
 mod pod;
 mod privileges;
 mod program;
@@ -28,6 +32,7 @@ use std::os::fd::AsFd;
 use rustix::process::{Pid, Signal, WaitOptions, set_parent_process_death_signal, setsid, waitpid};
 use rustix::thread::{UnshareFlags, set_thread_groups};
 
+pub(crate) use self::cgroup::{HOLDER_MARKER, Parent, hold};
 pub(crate) use self::network::make_every_address_local;
 pub use self::pod::PodRules;
 pub(crate) use self::privileges::enter_user_namespace;
@@ -63,15 +68,13 @@ pub(crate) fn main() -> ! {
 
 /// Makes the namespaces, and then waits for init, which only a child can become.
 fn keep(channel: &Channel, closed: io::Result<()>) -> Result<()> {
-    // The terminal's signals are the caller's to pass on.
-    setsid().step("leave the caller's session")?;
-    // A service manager signals every process. The keeper goes with its caller, and tidies up first.
-    block_only(&[libc::SIGHUP, libc::SIGINT, libc::SIGTERM]);
+    leave_caller()?;
     let (setup, contents, idmapped) = read_setup(channel).step("read the sandbox's description")?;
     closed.step("close inherited descriptors (Linux 5.12 or later is needed)")?;
     // Only root may drop its groups, and only root's matter: they open the system's files.
     let _ = set_thread_groups(&[]);
-    let cgroups = cgroup::Cgroups::create(&setup.caps)?;
+    let cgroups =
+        cgroup::Cgroups::create(&setup.caps.for_cgroups(setup.gvisor), &setup.shared_caps)?;
     enter_user_namespace((setup.uid, setup.gid), NAMESPACES).map_err(restrictions::explain)?;
     // The first use of a capability: AppArmor grants the namespace and withholds these.
     rustix::system::sethostname(HOST_NAME.as_bytes()).map_err(restrictions::explain)?;
@@ -90,6 +93,13 @@ fn keep(channel: &Channel, closed: io::Result<()>) -> Result<()> {
             finish(channel, tied.and_then(|()| init::main(channel, &setup, prepared)))
         }
     }
+}
+
+fn leave_caller() -> Result<()> {
+    // A service manager signals every process. This one goes with its caller, and tidies up first.
+    block_only(&[libc::SIGHUP, libc::SIGINT, libc::SIGTERM]);
+    // The terminal's signals are the caller's to pass on.
+    setsid().map(drop).step("leave the caller's session")
 }
 
 fn finish(channel: &Channel, outcome: Result<()>) -> ! {

@@ -22,14 +22,18 @@ pub(crate) fn enter_user_namespace(inside: (u32, u32), others: UnshareFlags) -> 
     let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
     // SAFETY: the table of descriptors is not among what is unshared.
     unsafe { unshare_unsafe(UnshareFlags::NEWUSER | others) }?;
-    std::fs::write("/proc/self/setgroups", "deny")?;
+    // gVisor has no such file.
+    if std::fs::exists("/proc/self/setgroups")? {
+        std::fs::write("/proc/self/setgroups", "deny")?;
+    }
     std::fs::write("/proc/self/uid_map", format!("{} {uid} 1", inside.0))?;
     std::fs::write("/proc/self/gid_map", format!("{} {gid} 1", inside.1))
 }
 
 /// Leaves the user namespace that owns the mounts and the network, and keeps no capability.
 pub(super) fn give_up(setup: &Setup) -> io::Result<()> {
-    enter_user_namespace((setup.uid, setup.gid), UnshareFlags::NEWCGROUP)?;
+    let others = if setup.gvisor { UnshareFlags::empty() } else { UnshareFlags::NEWCGROUP };
+    enter_user_namespace((setup.uid, setup.gid), others)?;
     // By number, to cover capabilities that are newer than this code. The first unknown one fails.
     for capability in 0..libc::c_ulong::from(u64::BITS) {
         // SAFETY: this `prctl` takes only a number.

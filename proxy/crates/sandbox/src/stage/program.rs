@@ -6,10 +6,12 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use rustix::fs::Mode;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitStatus, getpid, getrlimit, kill_process, kill_process_group,
     setpgid, setrlimit,
 };
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, ptsname, unlockpt};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::termios::tcsetpgrp;
 
@@ -51,6 +53,9 @@ pub(super) fn start(program: &Program, streams: &[OwnedFd], launch: &Launch) -> 
                 .send(&None::<Error>, listener.as_ref().map(AsFd::as_fd).as_slice())
                 .step(START)?;
             drop(listener);
+            if launch.setup.is_traced() {
+                status_channel.receive_frame().step(START)?;
+            }
             execute(program)
         });
         let _ = status_channel.send(&Some(error), &[]);
@@ -70,6 +75,15 @@ pub(super) fn start(program: &Program, streams: &[OwnedFd], launch: &Launch) -> 
 impl Started {
     pub(super) fn is(&self, pid: Pid) -> bool {
         self.pid == pid
+    }
+
+    pub(super) fn pid(&self) -> Pid {
+        self.pid
+    }
+
+    /// Lets a program go on that has waited for its tracer.
+    pub(super) fn release(&self) -> io::Result<()> {
+        self.status_channel.send_frame(&[], &[])
     }
 
     /// Readable when a system call waits for [`Self::supervise`].
@@ -110,11 +124,20 @@ fn confine(program: &Program, streams: &[OwnedFd], launch: &Launch) -> Result<Op
     if controls.blocks_later_sockets {
         privileges::block_host_sockets()?;
     }
-    allowlist.iter().filter(|it| !it.only_observes).try_for_each(privileges::restrict_execution)?;
+    allowlist
+        .iter()
+        .filter(|it| !it.only_observes && !setup.gvisor)
+        .try_for_each(privileges::restrict_execution)?;
     let listener = seccomp::install(setup)?;
     if let Some(limit) = program.open_files {
         let limit = Rlimit { current: Some(limit), ..getrlimit(Resource::Nofile) };
         setrlimit(Resource::Nofile, limit).step("limit open files")?;
+    }
+    // gVisor's own threads would count in a cgroup.
+    if let Some(cap) = setup.caps.pids.filter(|_| setup.gvisor) {
+        let limit = Some(cap.into());
+        setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit })
+            .step("limit processes")?;
     }
     if let Some(cap) = setup.caps.disk {
         let limit = Some(getrlimit(Resource::Fsize).current.map_or(cap, |own| own.min(cap)));
@@ -155,4 +178,16 @@ fn adopt(streams: &[OwnedFd]) -> io::Result<()> {
     dup2_stdin(input)?;
     dup2_stdout(output)?;
     Ok(dup2_stderr(errors)?)
+}
+
+/// Makes a pseudo-terminal, and takes it as the controlling terminal of the sandbox's session.
+pub(super) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let master = openpt(flags)?;
+    unlockpt(&master)?;
+    // gVisor knows the other end only by its name.
+    let by_name = |_| rustix::fs::open(ptsname(&master, Vec::new())?, flags.into(), Mode::empty());
+    let slave = ioctl_tiocgptpeer(&master, flags).or_else(by_name)?;
+    rustix::process::ioctl_tiocsctty(&slave)?;
+    Ok((master, slave))
 }

@@ -16,6 +16,9 @@ use crate::Error;
 use crate::error::{Step, checked};
 use crate::message::Setup;
 
+const STEP: &str = "install the system call filter";
+const REFUSE: SeccompAction = SeccompAction::Errno(libc::EPERM as u32);
+
 /// A call is refused if any of its rules matches, or if it has none.
 type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
 
@@ -23,15 +26,12 @@ type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
 ///
 /// Returns a listener on which init must answer the reported calls, if one could be had.
 pub(super) fn install(setup: &Setup) -> Result<Option<OwnedFd>, Error> {
-    const STEP: &str = "install the system call filter";
-    let refuse =
-        |rules: Result<_, _>, errno: i32| compile(rules?, SeccompAction::Errno(errno as u32));
-    let absent = [x32_guard(), refuse(Ok(absent(setup)), libc::ENOSYS).step(STEP)?].concat();
-    seccompiler::apply_filter(&absent).step(STEP)?;
-    seccompiler::apply_filter(&refuse(unreported(setup), libc::EPERM).step(STEP)?).step(STEP)?;
-
+    refuse_unreported(setup, setup.nested)?;
+    if setup.gvisor {
+        return install_in_guest(setup).map(|()| None);
+    }
     let is_gated = setup.executables.is_some();
-    let mut rules = reported(setup).step(STEP)?;
+    let mut rules = reported(setup, setup.nested).step(STEP)?;
     if is_gated {
         rules.extend(always([libc::SYS_execve, libc::SYS_execveat, libc::SYS_memfd_create]));
     }
@@ -39,12 +39,38 @@ pub(super) fn install(setup: &Setup) -> Result<Option<OwnedFd>, Error> {
         Ok(listener) => Ok(Some(listener)),
         Err(error) if is_gated => Err(Error::NoGate(format!("seccomp: {error}"))),
         // A process has one listener at most, and a container may have taken it.
-        Err(_) => {
-            seccompiler::apply_filter(&refuse(reported(setup), libc::EPERM).step(STEP)?)
-                .step(STEP)?;
-            Ok(None)
-        }
+        Err(_) => apply(reported(setup, setup.nested), REFUSE).map(|()| None),
     }
+}
+
+/// Filters runsc, which makes namespaces and mounts, and all that runs on it.
+pub(super) fn install_around_gvisor(setup: &Setup) -> Result<(), Error> {
+    refuse_unreported(setup, true)?;
+    apply(reported(setup, true), REFUSE)
+}
+
+/// gVisor has no listeners. A tool's `execve` goes to its tracer, which no other may replace.
+fn install_in_guest(setup: &Setup) -> Result<(), Error> {
+    apply(reported(setup, false), REFUSE)?;
+    if setup.is_traced() {
+        apply(Ok(always([libc::SYS_ptrace]).collect()), REFUSE)?;
+        apply(
+            Ok(always([libc::SYS_execve, libc::SYS_execveat]).collect()),
+            SeccompAction::Trace(0),
+        )?;
+    }
+    Ok(())
+}
+
+fn refuse_unreported(setup: &Setup, nested: bool) -> Result<(), Error> {
+    let absent =
+        compile(absent(setup, nested), SeccompAction::Errno(libc::ENOSYS as u32)).step(STEP)?;
+    seccompiler::apply_filter(&[x32_guard(), absent].concat()).step(STEP)?;
+    apply(unreported(setup, nested), REFUSE)
+}
+
+fn apply(rules: Result<Rules, BackendError>, action: SeccompAction) -> Result<(), Error> {
+    seccompiler::apply_filter(&compile(rules.step(STEP)?, action).step(STEP)?).step(STEP)
 }
 
 /// Installs a filter whose `Trace` stands for a notification, which seccompiler has no name for.
@@ -70,7 +96,7 @@ fn listen(mut filter: BpfProgram, is_gated: bool) -> io::Result<OwnedFd> {
     }
 }
 
-fn reported(setup: &Setup) -> Result<Rules, BackendError> {
+fn reported(setup: &Setup, nested: bool) -> Result<Rules, BackendError> {
     let mut rules: Rules = always(FORBIDDEN.iter().map(|&(call, _)| call)).collect();
     // These type into a terminal.
     let requests = [libc::TIOCSTI, libc::TIOCLINUX].map(|request| rule(&[(1, Eq, request as u32)]));
@@ -78,10 +104,10 @@ fn reported(setup: &Setup) -> Result<Rules, BackendError> {
     // Other families, such as vsock, reach past the network namespace.
     let families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
     rules.insert(libc::SYS_socket, vec![rule(&families.map(|family| (0, Ne, family as u32)))?]);
-    if !setup.nested {
+    if !nested {
         rules.extend(always(NESTING.iter().map(|&(call, _)| call)));
     }
-    if let Some(namespace) = refused_namespace(setup) {
+    if let Some(namespace) = refused_namespace(setup, nested) {
         for call in [libc::SYS_clone, libc::SYS_unshare] {
             rules.insert(call, vec![rule(&[has(0, namespace as u32)])?]);
         }
@@ -91,16 +117,12 @@ fn reported(setup: &Setup) -> Result<Rules, BackendError> {
 
 /// In a cgroup namespace of its own, an inner sandbox could mount its cgroup. Where the caller owns
 /// that cgroup's files, it could then lift the caps.
-fn refused_namespace(setup: &Setup) -> Option<i32> {
+fn refused_namespace(setup: &Setup, nested: bool) -> Option<i32> {
     let owns_cgroup = setup.owns_system || setup.caps.in_cgroups().next().is_some();
-    if setup.nested {
-        owns_cgroup.then_some(libc::CLONE_NEWCGROUP)
-    } else {
-        Some(libc::CLONE_NEWUSER)
-    }
+    if nested { owns_cgroup.then_some(libc::CLONE_NEWCGROUP) } else { Some(libc::CLONE_NEWUSER) }
 }
 
-fn unreported(setup: &Setup) -> Result<Rules, BackendError> {
+fn unreported(setup: &Setup, nested: bool) -> Result<Rules, BackendError> {
     let mut rules: Rules = always(PROBED.iter().copied()).collect();
     if setup.owns_system {
         // In the working folder, a set-user-id file would make root of whoever runs it outside.
@@ -112,7 +134,7 @@ fn unreported(setup: &Setup) -> Result<Rules, BackendError> {
             rules.insert(call, vec![creates(libc::O_CREAT)?, creates(libc::O_TMPFILE)?]);
         }
     }
-    if setup.owns_system && setup.nested {
+    if setup.owns_system && nested {
         // So would file capabilities, which the root of an inner namespace may set.
         let setters =
             [libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, SYS_SETXATTRAT];
@@ -122,9 +144,9 @@ fn unreported(setup: &Setup) -> Result<Rules, BackendError> {
 }
 
 /// Calls whose arguments a filter cannot read. Told that they are absent, programs use older ones.
-fn absent(setup: &Setup) -> Rules {
+fn absent(setup: &Setup, nested: bool) -> Rules {
     let calls = [
-        (libc::SYS_clone3, refused_namespace(setup).is_some()),
+        (libc::SYS_clone3, refused_namespace(setup, nested).is_some()),
         (libc::SYS_openat2, setup.owns_system),
     ];
     calls.into_iter().filter(|&(_, applies)| applies).map(|(call, _)| (call, Vec::new())).collect()

@@ -20,6 +20,8 @@ pub(crate) enum Mount {
     },
     /// The host's device of the same path.
     Device,
+    /// This program of the host's, read-only.
+    Program(OsString),
     /// This folder of the host's, writable.
     Home(OsString),
     /// The host's folder of the same path. Writes go to `upper`, a folder in `HOME`.

@@ -5,6 +5,7 @@
 
 mod credentials;
 pub(crate) mod git;
+pub(crate) mod gvisor;
 mod layout;
 mod named;
 mod notes;
@@ -262,6 +263,8 @@ impl View {
             gid: self.identity.gid,
             owns_system: self.identity.owns_system,
             nested: spec.nested,
+            gvisor: self.uses_gvisor(),
+            shared_caps: Vec::new(),
             network: spec.network.clone(),
             caps: spec.caps,
             executables: self.executables.clone(),

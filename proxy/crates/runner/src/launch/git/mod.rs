@@ -74,6 +74,10 @@ pub(super) fn configure(
         settings.include_in(&untracked.git_folder, &files.add(own.into()));
     }
     add_code_hosts(&mut settings, task, placeholders);
+    if task.isolation() == lazaret_rules::Isolation::Gvisor {
+        // gVisor numbers files anew at each start, so git would take every file for changed.
+        settings.add("core.checkstat", Some("minimal"));
+    }
     let is_unsigned = !has_signing_key && would_fail_to_sign(view, &callers);
     view.add_git_settings(&mut settings, is_unsigned)?;
     // A tool could not start the hook's shell.

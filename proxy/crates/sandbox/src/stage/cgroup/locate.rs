@@ -4,15 +4,17 @@
 
 use std::fs;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 use super::at;
 
-/// Where Lazaret's own processes move, since version 2 lets no group have both processes and
-/// children with controllers.
-const OWN_LEAF: &str = "lazaret";
+/// A sandbox starts processes all the time, and some are born in the old group.
+const MAX_MOVES: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Version {
     V1,
     V2,
@@ -25,9 +27,16 @@ pub(super) fn parent_for(controller: &str) -> io::Result<(PathBuf, Version)> {
     if version == Version::V1 {
         return Ok((own, version));
     }
-    let parent = own.parent().filter(|_| own.ends_with(OWN_LEAF)).unwrap_or(&own);
+    let parent =
+        own.parent().filter(|it| own_leaf(it).is_ok_and(|leaf| leaf == own)).unwrap_or(&own);
     delegate(parent, controller).map_err(|error| at(parent, &error))?;
     Ok((parent.into(), version))
+}
+
+/// Where Lazaret's own processes move, since version 2 lets no group have both processes and
+/// children with controllers. No group of somebody else's has its parent's number in its name.
+fn own_leaf(group: &Path) -> io::Result<PathBuf> {
+    Ok(group.join(format!("lazaret-self-{}", group.metadata()?.ino())))
 }
 
 /// What the user can do where a controller is out of reach.
@@ -57,6 +66,9 @@ fn delegate(group: &Path, controller: &str) -> io::Result<()> {
             "the {controller} controller is not delegated to it"
         )));
     }
+    // Two first calls at once would each find the other's half-done move.
+    let lock = fs::File::open(group)?;
+    lock.lock()?;
     // Only the root group has no type, and only it may keep its processes.
     if group.join("cgroup.type").exists() {
         vacate(group)?;
@@ -64,16 +76,39 @@ fn delegate(group: &Path, controller: &str) -> io::Result<()> {
     fs::write(group.join("cgroup.subtree_control"), format!("+{controller}"))
 }
 
-/// Moves this process and its caller into a leaf. It moves nobody else's.
+/// Moves the caller and what it has started, such as this process, into a leaf. It moves nobody else's.
 fn vacate(group: &Path) -> io::Result<()> {
-    let own = [std::process::id(), std::os::unix::process::parent_id()].map(|pid| pid.to_string());
-    let members = fs::read_to_string(group.join("cgroup.procs"))?;
-    if !members.lines().all(|member| own.iter().any(|pid| pid == member)) {
-        return Err(io::Error::other("other programs run in it"));
+    let leaf = own_leaf(group)?;
+    for _ in 0..MAX_MOVES {
+        let members = fs::read_to_string(group.join("cgroup.procs"))?;
+        if members.is_empty() {
+            break;
+        }
+        if members.lines().any(is_somebody_elses) {
+            return Err(io::Error::other("other programs run in it"));
+        }
+        fs::create_dir_all(&leaf)?;
+        for member in members.lines() {
+            let moved = fs::write(leaf.join("cgroup.procs"), member);
+            moved.or_else(|error| {
+                if error.raw_os_error() == Some(libc::ESRCH) { Ok(()) } else { Err(error) }
+            })?;
+        }
     }
-    let leaf = group.join(OWN_LEAF);
-    fs::create_dir_all(&leaf)?;
-    members.lines().try_for_each(|member| fs::write(leaf.join("cgroup.procs"), member))
+    Ok(())
+}
+
+/// Whether a process lives, and does not descend from the caller.
+fn is_somebody_elses(member: &str) -> bool {
+    let parent_of = |pid: &String| {
+        let stat =
+            String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
+        Some(stat.rsplit(") ").next()?.split(' ').nth(1)?.to_owned())
+    };
+    let caller = std::os::unix::process::parent_id().to_string();
+    let mut line =
+        std::iter::successors(Some(member.to_owned()), parent_of).take_while(|pid| *pid != caller);
+    line.any(|pid| pid == "0")
 }
 
 fn own_group(controller: &str) -> Option<(PathBuf, Version)> {

@@ -3,6 +3,7 @@
 //! The keeper makes and removes them, so they also go when the caller is killed. Only the program
 //! joins them: init stays outside, where no cap can starve it.
 
+mod holder;
 mod locate;
 
 use std::fs::{self, File};
@@ -12,7 +13,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, Mode, OFlags, openat, unlinkat};
+use serde::{Deserialize, Serialize};
 
+pub(crate) use self::holder::{MARKER as HOLDER_MARKER, hold};
 use self::locate::Version;
 use crate::error::Result;
 use crate::{Cap, Caps, Error};
@@ -30,6 +33,16 @@ pub(super) struct Cgroups {
     groups: Vec<Group>,
     /// For each cap, the group that holds it.
     capped: Vec<(Cap, usize)>,
+    /// How often each shared cap had been reached at the start.
+    shared_counts: Vec<(Cap, u64)>,
+}
+
+/// A group that bounds the sum of several sandboxes, for one cap.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Parent {
+    cap: Cap,
+    path: PathBuf,
+    version: Version,
 }
 
 /// Held by descriptors, which outlast the change of root.
@@ -42,7 +55,7 @@ struct Group {
 }
 
 impl Cgroups {
-    pub(super) fn create(caps: &Caps) -> Result<Self> {
+    pub(super) fn create(caps: &Caps, shared: &[Parent]) -> Result<Self> {
         let mut random = [0; 8];
         let _ = rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty());
         let name = format!("{PREFIX}{:016x}", u64::from_ne_bytes(random));
@@ -53,7 +66,7 @@ impl Cgroups {
                 cause: cause.to_string(),
                 fix: locate::fix(cap.name()),
             };
-            cgroups.add(cap, caps, &name).map_err(unenforceable)?;
+            cgroups.add(cap, caps, &name, shared).map_err(unenforceable)?;
         }
         Ok(cgroups)
     }
@@ -65,23 +78,26 @@ impl Cgroups {
 
     /// Whether the kernel has had to hold the sandbox to this cap.
     pub(super) fn has_reached(&self, cap: Cap) -> bool {
-        let count = self.group_of(cap).and_then(|group| match (cap, group.version) {
-            (Cap::Memory, Version::V1) => group.sum("memory.oom_control", &["oom_kill"]),
-            (Cap::Memory, Version::V2) => group.sum("memory.events", &["oom_kill"]),
-            (Cap::Cpu, _) => group.sum("cpu.stat", &["nr_throttled"]),
-            _ => group.sum("pids.events", &["max"]),
-        });
-        count.is_some_and(|count| count > 0)
+        let Some(group) = self.group_of(cap) else { return false };
+        // A shared group counts what its own cap held back, but a kill is counted where it falls.
+        let before =
+            self.shared_counts.iter().find(|(shared, _)| *shared == cap && cap != Cap::Memory);
+        times_held(&group.folder, cap, group.version) > 0
+            || before
+                .is_some_and(|(_, count)| times_held(&group.parent, cap, group.version) > *count)
     }
 
     /// Memory in use, where it is capped.
     pub(super) fn memory(&self) -> Option<u64> {
         // The first is version 1's name for the second.
-        self.group_of(Cap::Memory)?.sum("memory.stat", &["rss", "anon", "shmem"])
+        sum(&self.group_of(Cap::Memory)?.folder, "memory.stat", &["rss", "anon", "shmem"])
     }
 
-    fn add(&mut self, cap: Cap, caps: &Caps, name: &str) -> io::Result<()> {
-        let (parent, version) = locate::parent_for(cap.name())?;
+    fn add(&mut self, cap: Cap, caps: &Caps, name: &str, shared: &[Parent]) -> io::Result<()> {
+        let (parent, version) = match shared.iter().find(|it| it.cap == cap) {
+            Some(parent) => (parent.path.clone(), parent.version),
+            None => locate::parent_for(cap.name())?,
+        };
         let path = parent.join(name);
         let index = self.groups.iter().position(|group| group.path == path);
         if index.is_none() {
@@ -91,6 +107,9 @@ impl Cgroups {
         }
         let index = index.unwrap_or(self.groups.len() - 1);
         self.capped.push((cap, index));
+        if shared.iter().any(|it| it.cap == cap) {
+            self.shared_counts.push((cap, times_held(&self.groups[index].parent, cap, version)));
+        }
         self.groups[index].set(cap, caps)
     }
 
@@ -103,9 +122,12 @@ impl Group {
     fn create(parent: &Path, path: PathBuf, version: Version) -> io::Result<Self> {
         let parent = File::open(parent)?;
         fs::create_dir(&path)?;
-        let folder = File::open(&path)?;
-        folder.lock()?;
-        let members = File::options().write(true).open(path.join("cgroup.procs"))?;
+        let open = || {
+            let folder = File::open(&path)?;
+            folder.lock()?;
+            io::Result::Ok((folder, File::options().write(true).open(path.join("cgroup.procs"))?))
+        };
+        let (folder, members) = open().inspect_err(|_| drop(fs::remove_dir(&path)))?;
         Ok(Self { path, version, parent, folder, members })
     }
 
@@ -138,16 +160,6 @@ impl Group {
         let path = self.path.join(name);
         fs::write(&path, value.to_string()).map_err(|error| at(&path, &error))
     }
-
-    /// Adds up some of a file's `key number` lines.
-    fn sum(&self, name: &str, keys: &[&str]) -> Option<u64> {
-        let file = File::from(openat(&self.folder, name, OFlags::CLOEXEC, Mode::empty()).ok()?);
-        let mut bytes = [0; 4096];
-        let length = file.read_at(&mut bytes, 0).ok()?;
-        let pairs =
-            str::from_utf8(&bytes[..length]).ok()?.lines().filter_map(|line| line.split_once(' '));
-        Some(pairs.filter(|(key, _)| keys.contains(key)).flat_map(|(_, n)| n.parse::<u64>()).sum())
-    }
 }
 
 impl Drop for Group {
@@ -157,12 +169,33 @@ impl Drop for Group {
     }
 }
 
+fn times_held(group: &File, cap: Cap, version: Version) -> u64 {
+    let count = match (cap, version) {
+        (Cap::Memory, Version::V1) => sum(group, "memory.oom_control", &["oom_kill"]),
+        (Cap::Memory, Version::V2) => sum(group, "memory.events", &["oom_kill"]),
+        (Cap::Cpu, _) => sum(group, "cpu.stat", &["nr_throttled"]),
+        _ => sum(group, "pids.events", &["max"]),
+    };
+    count.unwrap_or(0)
+}
+
+/// Adds up some of a file's `key number` lines.
+fn sum(group: &File, name: &str, keys: &[&str]) -> Option<u64> {
+    let file = File::from(openat(group, name, OFlags::CLOEXEC, Mode::empty()).ok()?);
+    let mut bytes = [0; 4096];
+    let length = file.read_at(&mut bytes, 0).ok()?;
+    let pairs =
+        str::from_utf8(&bytes[..length]).ok()?.lines().filter_map(|line| line.split_once(' '));
+    Some(pairs.filter(|(key, _)| keys.contains(key)).flat_map(|(_, n)| n.parse::<u64>()).sum())
+}
+
 fn remove_abandoned(parent: &Path) {
     let entries = parent.read_dir().into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
         let made = entry.metadata().and_then(|folder| folder.modified());
         let is_old = made.is_ok_and(|made| made + ABANDONED_AFTER < SystemTime::now());
         if is_old && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
+            remove_abandoned(&entry.path());
             let _ = fs::remove_dir(entry.path());
         }
     }

@@ -15,10 +15,8 @@ use super::idmapped_mounts::Copies;
 use super::tree::{Place, create_file, make, split, unless_gone};
 use crate::error::{Result, Step};
 use crate::message::{Placement, Setup};
+use crate::restrictions::IN_A_CONTAINER;
 use crate::view::Mount;
-
-const MASKED_PROC: &str = "help: a container that masks parts of /proc causes this; unmask them, \
-    or run `lazaret serve` outside it as its only way out";
 
 pub(super) fn build(setup: &Setup, contents: &[Vec<u8>], mut idmapped: Copies) -> Result<Root> {
     let root = Root::new(setup, contents).step("make the sandbox's root folder")?;
@@ -33,6 +31,11 @@ pub(super) fn build(setup: &Setup, contents: &[Vec<u8>], mut idmapped: Copies) -
     }
     root.enter(&to_seal).step("enter the sandbox's root folder")?;
     Ok(root)
+}
+
+/// Lets later mounts spread to the namespaces that are made inside. None spreads back.
+pub(super) fn share() -> io::Result<()> {
+    Ok(mount_change("/", MountPropagationFlags::SHARED | MountPropagationFlags::REC)?)
 }
 
 /// The sandbox's root folder.
@@ -75,6 +78,7 @@ impl Root {
                 idmapped.map_or_else(|| host(path, NO_DEVICES | READ_ONLY), Ok)?
             }
             Mount::Device => host(path, READ_ONLY)?,
+            Mount::Program(source) => host(source.as_ref(), NO_DEVICES | READ_ONLY)?,
             Mount::Home(source) => host(source.as_ref(), NO_DEVICES)?,
             // Not every file system can hold an overlay's writes. They then fail, and none is lost.
             Mount::Overlay { upper, work } => self
@@ -84,7 +88,7 @@ impl Root {
             Mount::Small => Place::new_mount("tmpfs", &[("size", "1m"), ("nr_inodes", "64")])?,
             Mount::Sealed => self.make_way(path, true)?.copy(0)?,
             Mount::Processes => Place::new_mount("proc", &[])
-                .map_err(|error| io::Error::other(format!("{error}\n{MASKED_PROC}")))?,
+                .map_err(|error| io::Error::other(format!("{error}\nhelp: {IN_A_CONTAINER}")))?,
             Mount::Terminals => {
                 Place::new_mount("devpts", &[("ptmxmode", "666"), ("mode", "620")])?
             }

@@ -86,13 +86,14 @@ impl View {
             replace(&mut self.layout, layout),
             replace(&mut self.working_folder, tree.top.clone()),
             self.executables.clone(),
+            self.start.take(),
         );
         self.allow_too(&git.program);
         let caps = Caps { time: Some(time), output: None, ..git.caps };
         let spec = Spec { view: self, network: Network::default(), nested: false, caps };
         // With its listeners closed, every connection is refused at once.
         let created = Sandbox::create(&spec).map(|(sandbox, _)| sandbox);
-        (self.layout, self.working_folder, self.executables) = kept;
+        (self.layout, self.working_folder, self.executables, self.start) = kept;
         let _ = created.and_then(|sandbox| sandbox.run(program, Streams::Given(streams), drop));
         Ok(())
     }

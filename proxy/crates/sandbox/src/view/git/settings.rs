@@ -34,11 +34,12 @@ impl GitSettings {
     }
 
     /// Another working tree of the repository has the same attributes and the real file, which is
-    /// told from a stand-in by being writable.
+    /// told from a stand-in by being writable. gVisor knows that only once a file is opened.
     pub(super) fn define_filters(&mut self) {
         let from_index = format!("git cat-file blob :0:%f 2>/dev/null || {REFUSE}");
         for (filter, answer) in [(HIDDEN_FILTER, &*from_index), (UNTRACKED_FILTER, REFUSE)] {
-            let clean = format!("if test -w %f; then cat; else {answer}; fi");
+            let clean =
+                format!("if test -w %f && true 2>/dev/null >>%f; then cat; else {answer}; fi");
             for (name, value) in [("clean", &*clean), ("smudge", "cat"), ("required", "true")] {
                 self.add(&format!("filter.{filter}.{name}"), Some(value));
             }
