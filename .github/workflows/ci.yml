@@ -12,13 +12,17 @@ jobs:
   ci:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
+    # The set-up takes Debian's packages. As root with the host's cgroups, the tests cover root, an
+    # unprivileged user and the caps.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --cgroupns=host --init
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
-      - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - run: rustup component add clippy rustfmt
       - name: Allow unprivileged user namespaces, which Ubuntu restricts
-        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      # As root, the tests cover both root and an unprivileged user.
-      - run: sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" .ci/run
+        run: echo 0 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
+      - run: .ci/run

@@ -36,9 +36,7 @@ jobs:
           docker run --rm --network none "lazaret:$ARCH" ca init
       - name: Pack
         run: |
-          mkdir dist
-          tar --create --gzip --file "dist/lazaret-$GITHUB_REF_NAME-linux-$ARCH.tar.gz" \
-            lazaret LICENSE deploy/apparmor deploy/systemd
+          deploy/package.py lazaret dist --maintainer "$GITHUB_REPOSITORY_OWNER"
           docker save "lazaret:$ARCH" | gzip >"dist/lazaret-$GITHUB_REF_NAME-image-$ARCH.tar.gz"
       - uses: actions/upload-artifact@v4
         with:
@@ -64,7 +62,7 @@ jobs:
           helm package deploy/helm/lazaret --destination dist \
             --version "${GITHUB_REF_NAME#v}" --app-version "${GITHUB_REF_NAME#v}"
           cd dist
-          sha256sum -- *gz >SHA256SUMS
+          sha256sum -- *gz *.deb *.whl >SHA256SUMS
       - name: Push the image, if the repository names a place for it
         if: vars.IMAGE != ''
         env:

@@ -73,6 +73,7 @@ enum Command {
     SidecarInit(commands::sidecar_init::Args),
     Ca(commands::ca::Args),
     Completions(commands::completions::Args),
+    Man(commands::man::Args),
 }
 
 fn main() -> ExitCode {
@@ -136,6 +137,7 @@ fn main() -> ExitCode {
         Command::SidecarInit(args) => commands::sidecar_init::main(args),
         Command::Ca(args) => commands::ca::main(args),
         Command::Completions(args) => commands::completions::main(args),
+        Command::Man(args) => commands::man::main(args),
     };
     outcome.unwrap_or_else(failed)
 }

@@ -20,6 +20,7 @@ pub(crate) mod init;
 pub(crate) mod inject;
 pub(crate) mod learn;
 pub(crate) mod log;
+pub(crate) mod man;
 pub(crate) mod mcp;
 pub(crate) mod run;
 #[cfg(target_os = "linux")]

@@ -11,6 +11,7 @@ mod inject_refusals;
 mod kubernetes;
 mod manifest;
 mod monitoring;
+mod packages;
 mod params;
 mod pod_rules;
 mod systemd;
