@@ -59,7 +59,8 @@ fn each_permission_opens_its_routes_and_no_other() {
         }
         opened.sort();
         let expected = ": DELETE revocations/{id}, : POST sandboxes/{id}/reinstate, any: GET ca, any: GET openapi.json, any: GET status, approve: POST questions/{id}/answer, \
-            create: POST sandboxes, exec: DELETE governed/{id}, exec: POST governed, exec: POST governed/{id}/exec, \
+            create: POST sandboxes, exec: DELETE governed/{id}, exec: DELETE governed/{id}/files, exec: GET governed/{id}/files, \
+            exec: POST governed, exec: POST governed/{id}/exec, exec: PUT governed/{id}/files, \
             read approve: GET questions, read exec: GET governed, read revoke: GET revocations, read: GET events, read: GET sandboxes, \
             read: GET sandboxes/{id}, read: GET traffic, reload: POST reload, \
             revoke: DELETE sandboxes/{id}, revoke: POST revocations, revoke: POST sandboxes/{id}/revoke";
