@@ -185,3 +185,22 @@ fn unlisted_program_is_killed_where_its_path_misleads_the_tracer() {
         assert_has(&run.stderr, "add \"id\" to the `spawns`");
     })
 }
+
+#[test]
+fn output_that_cannot_be_written_is_an_error_and_a_stalled_reader_no_hang() {
+    isolated(|world| {
+        let Some(()) = world.install_gvisor() else { return };
+        let run = format!("{} run --isolation gvisor --", world.binary().display());
+        let full = on_host(world, &format!("{run} echo lost 2>&1 >/dev/full || echo $?"));
+        assert_has(
+            &full,
+            "cannot write the command's output: No space left on device (os error 28)\n125",
+        );
+
+        let script = format!(
+            "mkfifo ../tmp/pipe; exec 3<>../tmp/pipe; {run} sh -c 'touch begun; exec yes' >&3 &
+            until test -e begun; do sleep 0.1; done; sleep 1; kill $!; wait $! || echo $?"
+        );
+        assert_eq!(on_host(world, &script), "143\n");
+    })
+}

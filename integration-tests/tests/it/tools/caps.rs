@@ -97,10 +97,10 @@ fn home_cannot_creep_past_the_cap_by_quick_commands() {
         let add = |name| {
             world.run(&["--", "sh", "-c", &format!("head -c 600K /dev/zero >~/{name}")]).output()
         };
-        ["a", "b", "c"].into_iter().for_each(|name| drop(add(name)));
-        assert_eq!(caps_reached(world), ["disk", "disk"]);
-        let refused = add("d");
-        assert_eq!(refused.code, 125);
+        (0..2).for_each(|name| drop(add(name)));
+        assert_eq!(caps_reached(world), ["disk"]);
+        // One may be killed before it has written much.
+        let refused = (2..8).map(add).find(|run| run.code == 125).expect("a refusal");
         assert_has(&refused.stderr, "gone on growing past the disk cap");
         world.run(&["--fresh", "--", "true"]).ok();
     })

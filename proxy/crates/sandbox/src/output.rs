@@ -6,11 +6,17 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::fstat;
 
 use crate::{Cap, Handle};
+
+/// How long a reader has to take the last output of a program that was cut short.
+pub(crate) const LAST_OUTPUT_WITHIN: Duration = Duration::from_secs(1);
+
+type Relay = JoinHandle<io::Result<()>>;
 
 /// How much more the program may print. Once that is spent, the sandbox is killed.
 #[derive(Clone)]
@@ -38,7 +44,7 @@ impl OutputBudget {
     }
 
     /// Puts a counting pipe in front of each stream. The threads end with the sandbox.
-    pub(crate) fn meter(&self, streams: Vec<&mut OwnedFd>) -> io::Result<Vec<JoinHandle<()>>> {
+    pub(crate) fn meter(&self, streams: Vec<&mut OwnedFd>) -> io::Result<Vec<Relay>> {
         let mut relays = Vec::new();
         let mut earlier: Option<((u64, u64), OwnedFd)> = None;
         for stream in streams {
@@ -52,9 +58,7 @@ impl OutputBudget {
             earlier = Some((file, writer.try_clone()?.into()));
             let (target, budget) =
                 (File::from(std::mem::replace(stream, writer.into())), self.clone());
-            relays.push(
-                std::thread::Builder::new().spawn(move || drop(budget.relay(reader, &target)))?,
-            );
+            relays.push(std::thread::Builder::new().spawn(move || budget.relay(reader, &target))?);
         }
         Ok(relays)
     }
@@ -70,6 +74,17 @@ impl OutputBudget {
             }
         }
     }
+}
+
+/// Waits until the output has been passed on. A reader that has left is no error.
+pub(crate) fn finish(relays: Vec<Relay>, is_cut_short: bool) -> io::Result<()> {
+    let deadline = Instant::now() + LAST_OUTPUT_WITHIN;
+    while is_cut_short && !relays.iter().all(Relay::is_finished) && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let ended = relays.into_iter().filter(|relay| !is_cut_short || relay.is_finished());
+    let errors: Vec<_> = ended.filter_map(|relay| relay.join().ok()?.err()).collect();
+    errors.into_iter().find(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
 }
 
 /// Writes everything, also to a stream that another program has made non-blocking.

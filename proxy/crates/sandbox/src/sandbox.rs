@@ -16,7 +16,7 @@ use rustix::termios::isatty;
 use crate::error::{Result, Step};
 use crate::foreground::Foreground;
 use crate::message::{Report, Request, Role, Setup};
-use crate::output::OutputBudget;
+use crate::output::{self, OutputBudget};
 use crate::stage::MARKER;
 use crate::{
     Cap, Caps, Controls, Error, Exit, Handle, Incident, Program, SharedCaps, Spec, UnlistedProgram,
@@ -150,14 +150,16 @@ impl Sandbox {
         drop(self);
         drop(foreground);
         let _ = input_flags.map(|flags| fcntl_setfl(stdin(), flags));
-        relays.into_iter().for_each(|relay| drop(relay.join()));
+        let is_cut_short =
+            exit.as_ref().is_ok_and(|it| it.is_interrupted() || *it == Exit::OutOfTime);
+        let passed_on = output::finish(relays, is_cut_short).step("write the command's output");
         if quota.is_some_and(quota::Watch::has_grown_past_cap) {
             tell(Incident::Reached(Cap::Disk));
         }
 
         // A program may have ended by itself before its output was counted.
         let Some(cap) = handle.killed().filter(|cap| cap.is_some() || exit.is_err()) else {
-            return exit;
+            return exit.and_then(|exit| passed_on.map(|()| exit));
         };
         cap.map(Incident::Reached).into_iter().for_each(tell);
         Ok(if cap == Some(Cap::Time) { Exit::OutOfTime } else { Exit::Signal(libc::SIGKILL as u8) })

@@ -119,6 +119,12 @@ impl Exit {
             Self::OutOfTime => 124,
         }
     }
+
+    /// Whether it was told to end. By status, since a shell passes its child's signal on as a number.
+    pub(crate) fn is_interrupted(self) -> bool {
+        let signals = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+        signals.iter().any(|&signal| Self::Signal(signal as u8).status() == self.status())
+    }
 }
 
 /// The controls that depend on the host's kernel.

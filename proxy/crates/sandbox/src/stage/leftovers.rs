@@ -13,9 +13,7 @@ const MAX_NAMES: usize = 10;
 
 /// Until when they may run on.
 pub(super) fn deadline(exit: Exit) -> Instant {
-    let signals = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
-    let is_interrupted = signals.iter().any(|&s| Exit::Signal(s as u8).status() == exit.status());
-    Instant::now() + if is_interrupted { AFTER_INTERRUPT } else { AFTER_EXIT }
+    Instant::now() + if exit.is_interrupted() { AFTER_INTERRUPT } else { AFTER_EXIT }
 }
 
 /// Those of the sandbox, with its first.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::thread::JoinHandle;
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -15,6 +16,7 @@ use super::{FromGuest, GLANCE, ToGuest};
 use crate::channel::Channel;
 use crate::error::{Result, Step};
 use crate::message::{Report, Setup};
+use crate::output::LAST_OUTPUT_WITHIN;
 use crate::stage::cgroup::Cgroups;
 use crate::stage::exec_allowlist::ExecAllowlist;
 use crate::stage::program::{self, Launch, Started};
@@ -101,7 +103,22 @@ fn run(channel: &Channel) -> Result<Exit> {
         .serve()?;
     // What is left running would keep the pipes open.
     leftovers::signal_all(libc::SIGKILL);
-    relays.into_iter().for_each(|relay| drop(relay.join()));
+    drain(&relays, channel, exit).step(RELAY)
+}
+
+/// Waits until the last output has been read, unless the user has interrupted, or now does.
+fn drain(relays: &[JoinHandle<()>], channel: &Channel, exit: Exit) -> io::Result<Exit> {
+    let started = Instant::now();
+    let is_given_up = || exit.is_interrupted() && started.elapsed() > LAST_OUTPUT_WITHIN;
+    while !relays.iter().all(JoinHandle::is_finished) && !is_given_up() {
+        let patience = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
+        if poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&patience)) == Ok(1)
+            && let ToGuest::Signal { number, .. } = channel.receive()?.0
+            && Exit::Signal(number as u8).is_interrupted()
+        {
+            return Ok(Exit::Signal(number as u8));
+        }
+    }
     Ok(exit)
 }
 

@@ -208,7 +208,8 @@ impl InnerTerminal {
             else {
                 return;
             };
-            while read(&own, &mut [0; CHUNK]).is_ok_and(|length| length > 0) {}
+            // An end of file that was typed reads as nothing, and more may follow it.
+            let _ = (0..CHUNK).try_for_each(|_| read(&own, &mut [0; CHUNK]).map(drop));
         });
     }
 
