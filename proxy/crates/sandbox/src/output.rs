@@ -58,20 +58,26 @@ impl OutputBudget {
             earlier = Some((file, writer.try_clone()?.into()));
             let (target, budget) =
                 (File::from(std::mem::replace(stream, writer.into())), self.clone());
-            relays.push(std::thread::Builder::new().spawn(move || budget.relay(reader, &target))?);
+            let pass_on = move || relay(reader, &target, |bytes| budget.admit(bytes));
+            relays.push(std::thread::Builder::new().spawn(pass_on)?);
         }
         Ok(relays)
     }
+}
 
-    fn relay(&self, mut reader: PipeReader, target: &File) -> io::Result<()> {
-        let mut chunk = vec![0; 64 << 10];
-        loop {
-            match reader.read(&mut chunk) {
-                Ok(0) => return Ok(()),
-                Ok(length) => write_patiently(target, self.admit(&chunk[..length]))?,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
+/// Passes on as much of what comes through a pipe as `admit` gives back, until the pipe ends.
+pub(crate) fn relay(
+    mut reader: PipeReader,
+    target: &File,
+    admit: impl Fn(&[u8]) -> &[u8],
+) -> io::Result<()> {
+    let mut chunk = vec![0; 64 << 10];
+    loop {
+        match reader.read(&mut chunk) {
+            Ok(0) => return Ok(()),
+            Ok(length) => write_patiently(target, admit(&chunk[..length]))?,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
         }
     }
 }

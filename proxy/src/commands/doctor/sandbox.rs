@@ -100,8 +100,7 @@ enum Trial {
 }
 
 fn try_sandbox(folder: &Path, caps: Caps, trial: Trial) -> anyhow::Result<Controls> {
-    let search_path =
-        Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+    let search_path = lazaret_runner::launch::search_path();
     let files = Files {
         working_folder: folder.into(),
         search_path: search_path.clone(),

@@ -178,7 +178,7 @@ fn writable(files: &Files) -> impl Iterator<Item = PathBuf> {
 }
 
 /// The caller's `PATH`.
-pub(crate) fn search_path() -> Vec<PathBuf> {
+pub fn search_path() -> Vec<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
 }
 

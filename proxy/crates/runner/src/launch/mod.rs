@@ -42,7 +42,7 @@ use rustix::process::{Resource, getrlimit};
 use self::command_check::{Programs, Refused};
 pub use self::dotenv::Redactions;
 pub(crate) use self::explanation::{Cause, Explanation};
-pub(crate) use self::files::search_path;
+pub use self::files::search_path;
 pub use self::home::{Home, KeptHome};
 use self::packages::Packages;
 pub use self::ports::Ports;

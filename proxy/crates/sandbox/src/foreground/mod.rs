@@ -16,6 +16,7 @@ use rustix::termios::isatty;
 use self::input::FileInput;
 pub use self::notice::notify_terminal;
 use self::signals::Signals;
+pub(crate) use self::terminal::LINE_MODES;
 use self::terminal::Terminal;
 use crate::channel::Channel;
 use crate::error::{Result, Step};

@@ -23,7 +23,7 @@ const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 const CHUNK: usize = 4096;
 /// More than a terminal can hold. A leftover process that keeps writing cannot delay the end.
 const MAX_CHUNKS_AT_ONCE: usize = 64;
-const LINE_MODES: LocalModes = LocalModes::ICANON.union(LocalModes::ECHO);
+pub(crate) const LINE_MODES: LocalModes = LocalModes::ICANON.union(LocalModes::ECHO);
 
 /// Ctrl-Z: plain, in kitty's encoding without and with Num Lock, and in xterm's.
 const SUSPEND_KEYS: [&[u8]; 4] = [b"\x1a", b"\x1b[122;5u", b"\x1b[122;133u", b"\x1b[27;5;122~"];

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use super::processes;
 use crate::Exit;
 
 /// For the rest of a pipeline, which ends at about the same moment.
@@ -16,21 +17,9 @@ pub(super) fn deadline(exit: Exit) -> Instant {
     Instant::now() + if exit.is_interrupted() { AFTER_INTERRUPT } else { AFTER_EXIT }
 }
 
-/// Those of the sandbox, with its first.
-pub(super) fn process_ids() -> impl Iterator<Item = u32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-}
-
 pub(super) fn names() -> Vec<String> {
-    let others = process_ids().filter(|id| *id > 1);
+    let others = processes::ids().filter(|id| *id > 1);
     let names = others.filter_map(|id| std::fs::read_to_string(format!("/proc/{id}/comm")).ok());
     let names: BTreeSet<_> = names.map(|name| name.trim_end().to_owned()).collect();
     names.into_iter().take(MAX_NAMES).collect()
-}
-
-/// Signals every process of the sandbox but its first, which calls this.
-pub(super) fn signal_all(signal: i32) {
-    // SAFETY: `kill` takes only numbers.
-    unsafe { libc::kill(-1, signal) };
 }

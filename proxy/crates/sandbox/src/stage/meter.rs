@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::cgroup::Cgroups;
-use super::leftovers;
+use super::processes;
 use super::tree::Place;
 use crate::{Cap, Caps, Usage};
 
@@ -72,22 +72,13 @@ impl<'a> Meter<'a> {
 /// What `/proc` shows of the sandbox's processes.
 pub(super) fn of_processes() -> Usage {
     let mut usage = Usage::default();
-    leftovers::process_ids().for_each(|pid| _ = add_process(&mut usage, pid));
+    processes::ids().for_each(|pid| _ = add_process(&mut usage, pid));
     usage
 }
 
 fn add_process(usage: &mut Usage, pid: u32) -> Option<()> {
     let numbers = |file: &str| -> Option<Vec<u64>> {
-        let text = String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/{file}")).ok()?)
-            .into_owned();
-        // In `stat` the program's name comes first, and may hold anything.
-        Some(
-            text.rsplit(") ")
-                .next()?
-                .split_whitespace()
-                .map(|field| field.parse().unwrap_or(0))
-                .collect(),
-        )
+        Some(processes::fields(pid, file)?.iter().map(|field| field.parse().unwrap_or(0)).collect())
     };
     let &[user, system, children_user, children_system, _, _, threads] =
         numbers("stat")?.get(11..18)?

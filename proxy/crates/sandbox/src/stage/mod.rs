@@ -19,6 +19,7 @@ mod nftables;
 mod pause;
 mod pod;
 mod privileges;
+mod processes;
 mod program;
 mod seccomp;
 mod supervisor;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::leftovers;
+use super::processes;
 
 /// A timer's signal can continue a process, so they are stopped again this often.
 pub(super) const GLANCE: Duration = Duration::from_millis(100);
@@ -17,23 +17,23 @@ pub(super) struct Pause {
 impl Pause {
     pub(super) fn begin() -> Self {
         let is_stopped = |id: &u32| {
-            let stat = std::fs::read(format!("/proc/{id}/stat")).unwrap_or_default();
-            String::from_utf8_lossy(&stat).rsplit(") ").next().is_some_and(|it| it.starts_with('T'))
+            processes::fields(id, "stat")
+                .is_some_and(|it| it.first().is_some_and(|state| state == "T"))
         };
-        let pause = Self { stopped_before: leftovers::process_ids().filter(is_stopped).collect() };
+        let pause = Self { stopped_before: processes::ids().filter(is_stopped).collect() };
         pause.renew();
         pause
     }
 
     pub(super) fn renew(&self) {
-        leftovers::signal_all(libc::SIGSTOP);
+        processes::signal_all(libc::SIGSTOP);
     }
 }
 
 impl Drop for Pause {
     fn drop(&mut self) {
         let mut paused: Vec<_> =
-            leftovers::process_ids().filter(|id| !self.stopped_before.contains(id)).collect();
+            processes::ids().filter(|id| !self.stopped_before.contains(id)).collect();
         // Children first, so that a shell does not see its jobs stopped.
         paused.sort_unstable_by(|one, other| other.cmp(one));
         for pid in paused.into_iter().filter_map(|id| Pid::from_raw(id as i32)) {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::at;
+use crate::stage::processes;
 
 /// A sandbox starts processes all the time, and some are born in the old group.
 const MAX_MOVES: usize = 100;
@@ -100,11 +101,7 @@ fn vacate(group: &Path) -> io::Result<()> {
 
 /// Whether a process lives, and does not descend from the caller.
 fn is_somebody_elses(member: &str) -> bool {
-    let parent_of = |pid: &String| {
-        let stat =
-            String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
-        Some(stat.rsplit(") ").next()?.split(' ').nth(1)?.to_owned())
-    };
+    let parent_of = |pid: &String| processes::fields(pid, "stat")?.into_iter().nth(1);
     let caller = std::os::unix::process::parent_id().to_string();
     let mut line =
         std::iter::successors(Some(member.to_owned()), parent_of).take_while(|pid| *pid != caller);

@@ -20,7 +20,7 @@ use crate::output::LAST_OUTPUT_WITHIN;
 use crate::stage::cgroup::Cgroups;
 use crate::stage::exec_allowlist::ExecAllowlist;
 use crate::stage::program::{self, Launch, Started};
-use crate::stage::{children, leftovers, meter};
+use crate::stage::{children, leftovers, meter, processes};
 use crate::{Cap, Controls, Exit, Incident};
 
 /// The only argument of a process that is to become the guest.
@@ -102,7 +102,7 @@ fn run(channel: &Channel) -> Result<Exit> {
     let exit = Guest { channel, children, program, terminal, tracer, pids, looked, ending: None }
         .serve()?;
     // What is left running would keep the pipes open.
-    leftovers::signal_all(libc::SIGKILL);
+    processes::signal_all(libc::SIGKILL);
     drain(&relays, channel, exit).step(RELAY)
 }
 

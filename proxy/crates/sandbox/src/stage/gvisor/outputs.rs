@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use rustix::termios::isatty;
 
-use crate::output::write_patiently;
+use crate::output::relay;
 
 /// Each pipe, with the stream that it stands for.
 pub(super) struct Outputs(Vec<(PipeReader, File)>);
@@ -35,17 +35,7 @@ impl Outputs {
     /// Starts a thread for each, so call it after the last `fork`.
     pub(super) fn relay(self) -> io::Result<Vec<JoinHandle<()>>> {
         let start = |(pipe, stream): (PipeReader, File)| {
-            let copy = move || {
-                let mut chunk = vec![0; 64 << 10];
-                while let Ok(length @ 1..) =
-                    rustix::io::retry_on_intr(|| rustix::io::read(&pipe, &mut chunk))
-                {
-                    if write_patiently(&stream, &chunk[..length]).is_err() {
-                        break;
-                    }
-                }
-            };
-            std::thread::Builder::new().spawn(copy)
+            std::thread::Builder::new().spawn(move || drop(relay(pipe, &stream, |bytes| bytes)))
         };
         self.0.into_iter().map(start).collect()
     }

@@ -14,13 +14,13 @@ use rustix::termios::{
 use serde::{Deserialize, Serialize};
 
 use crate::error::checked;
+use crate::foreground::LINE_MODES;
 use crate::output::write_patiently;
 use crate::stage::program::open_terminal;
 
 const CHUNK: usize = 4096;
 /// More than a terminal can hold.
 const MAX_CHUNKS_AT_ONCE: usize = 64;
-const LINE_MODES: LocalModes = LocalModes::ICANON.union(LocalModes::ECHO);
 const SIGNAL_KEYS: [(SpecialCodeIndex, Signal); 3] = [
     (SpecialCodeIndex::VINTR, Signal::INT),
     (SpecialCodeIndex::VQUIT, Signal::QUIT),
