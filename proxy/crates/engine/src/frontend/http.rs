@@ -1,14 +1,14 @@
-//! Speaking HTTP to a client.
+//! Speaking HTTP/2 to a client, and what both versions share.
 
 use std::convert::Infallible;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use hyper::body::Incoming;
-use hyper::server::conn::{http1, http2};
+use hyper::server::conn::http2;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use lazaret_monitor::EventId;
@@ -16,7 +16,6 @@ use lazaret_rules::Refusal;
 use tokio::time::timeout;
 
 use super::Frontend;
-use super::http1_errors::{Http1Stream, Malformed};
 use super::http2_errors::Http2Stream;
 use super::peeked::{OPENING_TIMEOUT, PeekedStream};
 use crate::pipeline::Response;
@@ -31,43 +30,6 @@ const STREAM_WINDOW: u32 = 256 * 1024;
 const CONNECTION_WINDOW: u32 = 16 * STREAM_WINDOW;
 
 impl Frontend {
-    /// Serves HTTP/1 until the client is done. It has `head_timeout` to send each request's head.
-    pub(super) async fn serve_http1<F>(
-        &self,
-        stream: PeekedStream,
-        head_timeout: Duration,
-        answer: impl Fn(http::Request<Incoming>) -> F,
-    ) -> Result<(), Box<Malformed>>
-    where
-        F: Future<Output = Response>,
-    {
-        let mut next = Some(stream);
-        while let Some(stream) = next {
-            let service = service_fn(|request| infallible(answer(request)));
-            let mut connection = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(head_timeout)
-                .max_headers(MAX_HEADERS)
-                .max_buf_size(MAX_HEAD)
-                .title_case_headers(true)
-                .auto_date_header(false)
-                .serve_connection(TokioIo::new(Http1Stream::new(stream)), service)
-                .with_upgrades();
-            let outcome =
-                match self.draining.child_token().run_until_cancelled(&mut connection).await {
-                    Some(outcome) => outcome,
-                    None => {
-                        Pin::new(&mut connection).graceful_shutdown();
-                        (&mut connection).await
-                    }
-                };
-            // An upgrade has taken the stream.
-            let Some(parts) = connection.into_parts() else { break };
-            next = parts.io.into_inner().finish(outcome.err(), parts.read_buf.len()).await?;
-        }
-        Ok(())
-    }
-
     /// Serves HTTP/2 until the client is done. `record` writes the line of a malformed stream.
     pub(super) async fn serve_http2<F>(
         &self,
@@ -114,6 +76,8 @@ impl Frontend {
     }
 }
 
-fn infallible<F: Future>(response: F) -> impl Future<Output = Result<F::Output, Infallible>> {
+pub(super) fn infallible<F: Future>(
+    response: F,
+) -> impl Future<Output = Result<F::Output, Infallible>> {
     response.map(Ok)
 }

@@ -11,6 +11,7 @@ use lazaret_rules::{Reason, Refusal};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 use super::http::{MAX_HEAD, MAX_HEADERS};
+use super::http1_idle::Activity;
 use super::peeked::PeekedStream;
 use crate::pipeline::{Reply, refusal_response};
 
@@ -29,6 +30,7 @@ pub(super) struct Http1Stream {
     doubtful_head: Vec<u8>,
     /// What looks like hyper's own response. It goes out after all if the connection goes on.
     delayed: Vec<u8>,
+    activity: Activity,
 }
 
 /// A client that sent a head that cannot be read.
@@ -39,8 +41,13 @@ pub(super) struct Malformed {
 }
 
 impl Http1Stream {
-    pub(super) fn new(stream: PeekedStream) -> Self {
-        Self { stream, doubtful_head: Vec::new(), delayed: Vec::new() }
+    pub(super) fn new(stream: PeekedStream, activity: Activity) -> Self {
+        activity.note_read();
+        Self { stream, doubtful_head: Vec::new(), delayed: Vec::new(), activity }
+    }
+
+    pub(super) fn into_inner(self) -> PeekedStream {
+        self.stream
     }
 
     /// After hyper is done. Returns the stream if its last head can be tried again, escaped.
@@ -57,7 +64,7 @@ impl Http1Stream {
             }
             return Ok(None);
         };
-        let Self { mut stream, doubtful_head, delayed } = self;
+        let Self { mut stream, doubtful_head, delayed, .. } = self;
         // Otherwise it is an earlier request, or a body that looks like one.
         let head_length =
             doubtful_head.windows(4).position(|end| end == b"\r\n\r\n").map(|at| at + 4);
@@ -167,6 +174,7 @@ impl AsyncRead for Http1Stream {
         ready!(self.poll_release(cx))?;
         let before = buf.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(cx, buf))?;
+        self.activity.note_read();
         self.note(&buf.filled()[before..]);
         Poll::Ready(Ok(()))
     }
@@ -186,6 +194,7 @@ impl AsyncWrite for Http1Stream {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        self.activity.set_unsent(true);
         ready!(self.poll_release(cx))?;
         if let [only] = bufs
             && only.len() <= MAX_EMPTY_RESPONSE
@@ -205,7 +214,10 @@ impl AsyncWrite for Http1Stream {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
+        // hyper flushes only once its own buffer is empty.
+        ready!(Pin::new(&mut self.stream).poll_flush(cx))?;
+        self.activity.set_unsent(!self.delayed.is_empty());
+        Poll::Ready(Ok(()))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use lazaret_monitor::{Event, EventId, Kind};
 use lazaret_rules::{Destination, Host, Reason, Refusal, Scheme};
 
-use super::Frontend;
 use super::http::IDLE_TIMEOUT;
 use super::peeked::{OPENING_TIMEOUT, PeekedStream, Protocol};
+use super::{Frontend, http1};
 use crate::caller::Caller;
 use crate::pipeline::{Access, Entry};
 
@@ -115,7 +115,9 @@ impl Frontend {
         if is_http2 {
             let record = |refusal: &Refusal| shared.record_malformed(|event| event.refuse(refusal));
             Box::pin(self.serve_http2(stream, answer, record, is_curl)).await;
-        } else if let Err(malformed) = self.serve_http1(stream, IDLE_TIMEOUT, answer).await {
+        } else if let Err(malformed) =
+            http1::serve(stream, IDLE_TIMEOUT, &self.draining, answer).await
+        {
             shared.record_malformed(|event| malformed.answer(event));
         }
         shared.spoke.load(Ordering::Relaxed)

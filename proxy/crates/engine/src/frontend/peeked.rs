@@ -1,8 +1,10 @@
 //! The first bytes of a tunnel, read to see what it carries and then put back.
 
+use std::future::poll_fn;
 use std::io;
+use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
@@ -15,6 +17,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 pub(super) const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
 const TLS_HANDSHAKE_RECORD: u8 = 0x16;
 const HTTP2_PREFACE: &[u8] = b"PRI ";
+const FIRST_READ: usize = 8 * 1024;
 const MAX_CLIENT_HELLO: usize = 64 * 1024;
 
 /// What a client begins with.
@@ -73,6 +76,20 @@ impl PeekedStream {
             }
         }
         Err(not_tls())
+    }
+
+    /// Waits, without a buffer, until there is something to read. False if the client has left.
+    pub(super) async fn has_more(&mut self) -> bool {
+        poll_fn(|cx| {
+            if self.ahead.is_empty() {
+                let mut space = [MaybeUninit::uninit(); FIRST_READ];
+                let mut read = ReadBuf::uninit(&mut space);
+                let _ = ready!(Pin::new(&mut self.stream).poll_read(cx, &mut read));
+                self.ahead.extend_from_slice(read.filled());
+            }
+            Poll::Ready(!self.ahead.is_empty())
+        })
+        .await
     }
 
     async fn read_more(&mut self) -> Option<()> {

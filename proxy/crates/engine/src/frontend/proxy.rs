@@ -8,13 +8,12 @@ use std::time::Duration;
 use http::header::{PROXY_AUTHORIZATION, USER_AGENT};
 use http::{Method, Request};
 use hyper::body::Incoming;
-use hyper_util::rt::TokioIo;
 use lazaret_monitor::{Event, Kind, Verdict};
 use lazaret_rules::{Host, Reason, Refusal};
 use tokio::task::AbortHandle;
 
 use super::peeked::PeekedStream;
-use super::{Frontend, unidentified};
+use super::{Frontend, http1, unidentified};
 use crate::auth::Admission;
 use crate::caller::{Caller, ConnectionPermit};
 use crate::listen::{Arrival, Listener, PreAuth};
@@ -64,8 +63,8 @@ impl ProxyConnection {
             };
         let connection = Arc::new(self);
         let answer = |request| Box::pin(connection.clone().answer(request));
-        if let Err(malformed) = connection.frontend.serve_http1(stream, HEAD_TIMEOUT, answer).await
-        {
+        let draining = &connection.frontend.draining;
+        if let Err(malformed) = http1::serve(stream, HEAD_TIMEOUT, draining, answer).await {
             let sandbox = connection
                 .frontend
                 .auth
@@ -134,11 +133,10 @@ impl ProxyConnection {
             .headers()
             .get(USER_AGENT)
             .is_some_and(|name| name.as_bytes().starts_with(b"curl/"));
+        let upgrade = hyper::upgrade::on(request);
         self.frontend.pipeline.connections.spawn(async move {
-            if let Ok(upgraded) = hyper::upgrade::on(request).await {
-                opened
-                    .serve(frontend, PeekedStream::new(Box::new(TokioIo::new(upgraded))), is_curl)
-                    .await;
+            if let Some(stream) = upgrade.await.ok().and_then(http1::tunnel_of) {
+                opened.serve(frontend, stream, is_curl).await;
             }
         });
         Response::default()
