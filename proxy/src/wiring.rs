@@ -1,6 +1,10 @@
 //! What `run` and `serve` both do to get an engine going.
 
+use std::io;
+use std::sync::Arc;
+
 use anyhow::Context;
+use lazaret_engine::Workers;
 use lazaret_rules::UpstreamProxy;
 use tokio::runtime::{Builder, Runtime};
 use zeroize::Zeroizing;
@@ -18,6 +22,12 @@ pub(crate) fn runtime(most: usize) -> anyhow::Result<Runtime> {
     let mut builder =
         if threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     builder.worker_threads(threads).enable_all().build().context("cannot start the runtime")
+}
+
+/// A thread for the proxy's connections on each core. A single core needs none but the caller's.
+pub(crate) fn workers() -> io::Result<Option<Arc<Workers>>> {
+    let cores = std::thread::available_parallelism().ok().filter(|cores| cores.get() > 1);
+    cores.map(Workers::start).transpose()
 }
 
 /// Takes all the descriptors that the system allows, and says how many connections that leaves

@@ -39,7 +39,7 @@ pub use environment::{
 pub use fleet::{FleetError, Replica, Valkey};
 pub use frontend::SSH_AGENT_HOST;
 pub use identity::{Attributes, NotAnId, Proof, SandboxId, StateKey, Token};
-pub use listen::{AcceptLoop, Arrival, ListenAddress, Listener, PreAuth, PreAuthLimiter};
+pub use listen::{AcceptLoop, Arrival, ListenAddress, Listener, PreAuth, PreAuthLimiter, Workers};
 pub use monitor::ResourceMonitor;
 pub use registry::{Group, Revocation, RevocationError, RevocationInForce};
 pub use snapshot::{Plan, SetupError};

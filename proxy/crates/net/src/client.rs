@@ -76,7 +76,7 @@ impl Client {
         Ok(Self::new(Arc::new(Net::new(settings, proxy_credentials, Arc::default())?)))
     }
 
-    /// A client that also trusts the roots in a PEM file, such as a secret store's private CA.
+    /// A client that also trusts the roots in a PEM file, such as a secret manager's private CA.
     pub fn trusting(&self, ca_file: &Path) -> Result<Self, NetError> {
         Ok(Self {
             tls: Arc::new(self.tls.and_root(ca_file)?),
@@ -198,7 +198,7 @@ impl Client {
         Ok(self.pool.adopt(
             self.net.id,
             &endpoint.destination,
-            Connection { sender, peer, certificate: self.certificate.clone() },
+            Connection::new(sender, peer, self.certificate.clone()),
             alert,
         ))
     }

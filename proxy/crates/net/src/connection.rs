@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use lazaret_rules::{Destination, Refusal};
+use tokio::runtime;
 
 use crate::descriptors::Counted;
 use crate::pool::Lease;
@@ -46,6 +47,8 @@ pub(crate) struct Connection {
     pub(crate) peer: Option<CheckedAddr>,
     /// The origin takes each request on it for this certificate's.
     pub(crate) certificate: Option<ClientCertificate>,
+    /// The one that drives it.
+    pub(crate) runtime: Option<runtime::Id>,
 }
 
 pub(crate) enum Sender {
@@ -67,9 +70,22 @@ pub(crate) enum Attempt {
     Unprocessed(request::Parts, Outgoing),
 }
 
+pub(crate) fn current_runtime() -> Option<runtime::Id> {
+    runtime::Handle::try_current().ok().map(|handle| handle.id())
+}
+
 impl Connection {
+    /// For a sender that this runtime has just made.
+    pub(crate) fn new(
+        sender: Sender,
+        peer: Option<CheckedAddr>,
+        certificate: Option<ClientCertificate>,
+    ) -> Self {
+        Self { sender, peer, certificate, runtime: current_runtime() }
+    }
+
     pub(crate) fn with_sender(&self, sender: Sender) -> Self {
-        Self { sender, peer: self.peer, certificate: self.certificate.clone() }
+        Self { sender, certificate: self.certificate.clone(), ..*self }
     }
 }
 

@@ -198,7 +198,7 @@ impl Net {
             Ok(pool.adopt(
                 self.id,
                 route.destination(),
-                Connection { sender, peer, certificate: certificate.cloned() },
+                Connection::new(sender, peer, certificate.cloned()),
                 alert,
             ))
         })

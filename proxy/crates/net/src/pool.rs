@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use lazaret_rules::Destination;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 
-use crate::connection::{Connection, Sender};
+use crate::connection::{Connection, Sender, current_runtime};
 use crate::tls::TlsAlert;
 use crate::{CheckedAddr, ClientCertificate, UpstreamProtocol, descriptors};
 
@@ -97,7 +98,8 @@ impl Pool {
         }
     }
 
-    /// The most recently used connection whose peer `suits` the request.
+    /// The most recently used connection whose peer `suits` the request, if possible one that this
+    /// runtime drives.
     pub(crate) fn take(
         &self,
         maker: u64,
@@ -110,7 +112,7 @@ impl Pool {
             *state = PoolState { maker, is_enlisted: state.is_enlisted, ..PoolState::default() };
         }
         let idle = state.by_destination.get_mut(to)?;
-        let found = idle.iter().rposition(|Pooled { connection, .. }| {
+        let fits = |Pooled { connection, .. }: &Pooled| {
             let free = match &connection.sender {
                 Sender::Http1(_) => protocol == UpstreamProtocol::Any,
                 Sender::Http2(shared) => {
@@ -120,7 +122,11 @@ impl Pool {
             free && connection.certificate.as_ref() == certificate
                 && !connection.sender.is_closed()
                 && connection.peer.is_none_or(&suits)
-        })?;
+        };
+        // Another thread's connection still costs less than a handshake.
+        let here = current_runtime();
+        let local = idle.iter().rposition(|it| it.connection.runtime == here && fits(it));
+        let found = local.or_else(|| idle.iter().rposition(fits))?;
         let connection = match &idle[found].connection {
             found_one @ Connection { sender: Sender::Http2(shared), .. } => {
                 let connection = found_one.with_sender(Sender::Http2(shared.clone()));
@@ -241,30 +247,19 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Some(Connection { sender: Sender::Http1(mut sender), peer, certificate }) =
-            self.connection.take()
-        else {
-            return;
-        };
+        let Some(mut connection) = self.connection.take() else { return };
+        let Sender::Http1(sender) = &connection.sender else { return };
         let (maker, to) = (self.maker, self.destination.clone());
         if sender.is_ready() {
-            self.pool.put_back(
-                maker,
-                to,
-                Connection { sender: Sender::Http1(sender), peer, certificate },
-            );
-        } else if let (false, Ok(runtime)) =
-            (sender.is_closed(), tokio::runtime::Handle::try_current())
-        {
+            self.pool.put_back(maker, to, connection);
+        } else if let (false, Ok(runtime)) = (sender.is_closed(), Handle::try_current()) {
             // Its driver has yet to see the end of the exchange.
             let pool = self.pool.clone();
             runtime.spawn(async move {
-                if sender.ready().await.is_ok() {
-                    pool.put_back(
-                        maker,
-                        to,
-                        Connection { sender: Sender::Http1(sender), peer, certificate },
-                    );
+                if let Sender::Http1(sender) = &mut connection.sender
+                    && sender.ready().await.is_ok()
+                {
+                    pool.put_back(maker, to, connection);
                 }
             });
         }

@@ -12,7 +12,7 @@ use lazaret_rules::Policy;
 
 use super::replicas::host_name;
 use crate::flags::AttributeFlags;
-use crate::report;
+use crate::{report, wiring};
 
 #[derive(clap::Args)]
 pub(super) struct ListenFlags {
@@ -132,6 +132,7 @@ impl Listeners {
 
     /// Lets sandboxes in. The last line that it prints says that the gateway is up.
     pub(super) fn serve(self, engine: &Arc<Engine>) -> io::Result<()> {
+        let workers = wiring::workers()?;
         let shown: Vec<_> = self.addresses().map(ToString::to_string).collect();
         self.addresses().filter_map(ListenAddress::socket).for_each(|it| engine.guard_listener(it));
         for listener in &self.transparent {
@@ -139,14 +140,15 @@ impl Listeners {
         }
         for listener in self.transparent {
             report::line(format_args!("lazaret: transparent at {}", listener.local_addr()?));
-            engine.listen_transparently(listener, self.admission.clone())?;
+            let listener = Listener::adopt(listener)?.served_by(workers.clone());
+            engine.serve_transparently(listener, self.admission.clone());
         }
         for socket in self.dns {
             report::line(format_args!("lazaret: DNS at {}", socket.local_addr()?));
             engine.listen_for_dns(socket, self.admission.clone())?;
         }
         for listener in self.proxy {
-            engine.serve_proxy(listener, self.admission.clone());
+            engine.serve_proxy(listener.served_by(workers.clone()), self.admission.clone());
         }
         report::line(format_args!("lazaret: listening on {}", shown.join(" and ")));
         Ok(())

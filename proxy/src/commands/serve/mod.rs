@@ -33,6 +33,8 @@ use crate::signals::{Requested, Signals};
 use crate::trail::TrailFlags;
 use crate::{gateway_variables, trusted, wiring};
 
+/// For all but the proxy's connections: the admin API, reloads, secrets and Valkey.
+const MAX_CONTROL_THREADS: usize = 4;
 const RELEASE_MEMORY_EVERY: Duration = Duration::from_secs(15);
 
 /// Run the proxy alone, for sandboxes that others start
@@ -105,7 +107,7 @@ impl Args {
 pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     // Before signals are caught, so that Ctrl-C ends the question.
     let file = trusted::policy_for_gateway(&args.shared)?;
-    let runtime = wiring::runtime(usize::MAX)?;
+    let runtime = wiring::runtime(MAX_CONTROL_THREADS)?;
     let outcome = runtime.block_on(serve(args, file));
     runtime.shutdown_background();
     outcome.map(|()| ExitCode::SUCCESS)

@@ -35,7 +35,12 @@ impl Engine {
         listener: TcpListener,
         admission: Admission,
     ) -> io::Result<AbortHandle> {
-        Ok(self.frontend.serve_captured(Listener::adopt(listener)?, admission))
+        Ok(self.serve_transparently(Listener::adopt(listener)?, admission))
+    }
+
+    /// The same on a plain TCP listener that is already set up.
+    pub fn serve_transparently(&self, listener: Listener, admission: Admission) -> AbortHandle {
+        self.frontend.serve_captured(listener, admission)
     }
 
     /// Makes each connection to `listener` an opaque tunnel to one of the task's host services.

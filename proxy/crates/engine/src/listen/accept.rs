@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use super::{Arrival, Listener, PreAuth, PreAuthLimiter};
+use super::{Arrival, Listener, PreAuth, PreAuthLimiter, Workers};
 
 /// Gives each connection a task of its own, within limits.
 #[derive(Default)]
@@ -43,6 +44,7 @@ impl AcceptLoop {
         listener: Listener,
         serve: impl FnOnce(Arrival, PreAuth) -> F + Clone + Send + 'static,
     ) {
+        let here = Handle::current();
         loop {
             if let Some(permits) = self.permits.as_ref().filter(|_| !self.closes_extra) {
                 drop(permits.acquire().await);
@@ -55,17 +57,24 @@ impl AcceptLoop {
             else {
                 continue;
             };
+            let worker = listener.workers.as_deref().map(Workers::next);
+            let arrival = match worker {
+                Some(worker) => arrival.moved_to(worker),
+                None => Ok(arrival),
+            };
+            let Ok(arrival) = arrival else { continue };
             let (pre_auth, serve) =
                 (PreAuth::begin(self.pre_auth.clone(), arrival.peer()), serve.clone());
             let evicted = pre_auth.evicted();
-            self.tasks.spawn(async move {
+            let connection = async move {
                 tokio::select! {
                     biased;
                     () = evicted.notified() => {}
                     () = serve(arrival, pre_auth) => {}
                 }
                 drop(permit);
-            });
+            };
+            self.tasks.spawn_on(connection, worker.unwrap_or(&here));
         }
     }
 }

@@ -12,9 +12,10 @@ use lazaret_ca::ServerCertificate;
 use lazaret_net::Stream;
 use socket2::{Domain, SockAddr, Type};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use tokio::runtime::Handle;
 use tokio_rustls::TlsAcceptor;
 
-use super::ListenAddress;
+use super::{ListenAddress, Workers};
 
 const BACKLOG: i32 = 4096;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,6 +27,7 @@ pub struct Listener {
     address: ListenAddress,
     socket: Socket,
     is_tuned: bool,
+    pub(super) workers: Option<Arc<Workers>>,
 }
 
 enum Socket {
@@ -70,12 +72,14 @@ impl Listener {
                     address: ListenAddress::Tls(listener.local_addr()?),
                     socket: Socket::Tcp(listener, Some(Arc::new(config).into())),
                     is_tuned: true,
+                    workers: None,
                 })
             }
             ListenAddress::Unix(path) => Ok(Self {
                 address: address.clone(),
                 socket: bind_unix(path, mode)?,
                 is_tuned: true,
+                workers: None,
             }),
         }
     }
@@ -95,7 +99,12 @@ impl Listener {
     /// Takes over a socket that already listens.
     pub fn adopt(listener: std::net::TcpListener) -> io::Result<Self> {
         let address = ListenAddress::Tcp(listener.local_addr()?);
-        Ok(Self { address, socket: Socket::Tcp(into_tokio(listener)?, None), is_tuned: true })
+        Ok(Self {
+            address,
+            socket: Socket::Tcp(into_tokio(listener)?, None),
+            is_tuned: true,
+            workers: None,
+        })
     }
 
     /// The same for a Unix socket, whose file it leaves alone.
@@ -103,13 +112,19 @@ impl Listener {
         listener.set_nonblocking(true)?;
         let path = listener.local_addr()?.as_pathname().map(Path::to_owned).unwrap_or_default();
         let socket = Socket::Unix { listener: UnixListener::from_std(listener)?, _file: None };
-        Ok(Self { address: ListenAddress::Unix(path), socket, is_tuned: true })
+        Ok(Self { address: ListenAddress::Unix(path), socket, is_tuned: true, workers: None })
     }
 
     /// Leaves its connections without keep-alive and time limit, for a client that may be paused.
     #[must_use]
     pub fn without_socket_options(self) -> Self {
         Self { is_tuned: false, ..self }
+    }
+
+    /// Has an [`AcceptLoop`](super::AcceptLoop) share its connections out among these threads.
+    #[must_use]
+    pub fn served_by(self, workers: Option<Arc<Workers>>) -> Self {
+        Self { workers, ..self }
     }
 
     /// Where it listens, with the port that it was given in place of 0.
@@ -152,6 +167,18 @@ impl Arrival {
             Accepted::Tcp(stream, None) => Some(stream),
             _ => None,
         }
+    }
+
+    /// Has another runtime watch its socket.
+    pub(super) fn moved_to(self, runtime: &Handle) -> io::Result<Self> {
+        let _within = runtime.enter();
+        let stream = match self.stream {
+            Accepted::Tcp(stream, tls) => {
+                Accepted::Tcp(TcpStream::from_std(stream.into_std()?)?, tls)
+            }
+            Accepted::Unix(stream) => Accepted::Unix(UnixStream::from_std(stream.into_std()?)?),
+        };
+        Ok(Self { stream, ..self })
     }
 
     /// Completes the handshake, if there is one.

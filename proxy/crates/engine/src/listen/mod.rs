@@ -4,8 +4,10 @@ mod accept;
 mod address;
 mod listener;
 mod pre_auth;
+mod workers;
 
 pub use accept::AcceptLoop;
 pub use address::ListenAddress;
 pub use listener::{Arrival, Listener};
 pub use pre_auth::{PreAuth, PreAuthLimiter};
+pub use workers::Workers;
