@@ -1,7 +1,7 @@
 //! The queue between requests and the thread that writes the trail.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use super::flood::Floods;
 use super::subscription::{Subscriber, Wants};
 use super::writer::{MAX_BACKLOG, Writer};
 use super::{Sink, Subscription};
-use crate::Event;
+use crate::{Event, Verdict};
 
 /// How long lines gather before they are written together.
 const GATHER: Duration = Duration::from_millis(20);
@@ -34,9 +34,12 @@ pub enum WhenUnwritable {
 pub struct Audit(Arc<Shared>);
 
 struct Shared {
-    queue: Mutex<Queue>,
+    /// An allowed request adds its line here, and takes no lock.
+    lines: mpsc::Sender<Event>,
+    /// How many lines the writer has yet to take.
+    waiting: AtomicUsize,
+    state: Mutex<State>,
     wake: Condvar,
-    backlogged: AtomicBool,
     refusing: AtomicBool,
     observers: Vec<Observer>,
     monitor: OnceLock<(Wants, Observer)>,
@@ -44,8 +47,7 @@ struct Shared {
     writer: Mutex<Option<JoinHandle<()>>>,
 }
 
-struct Queue {
-    lines: Vec<Event>,
+struct State {
     floods: Floods,
     closed: bool,
     replica: Option<Arc<str>>,
@@ -59,17 +61,18 @@ impl Audit {
         when_unwritable: WhenUnwritable,
         observers: Vec<Observer>,
     ) -> std::io::Result<Self> {
-        let queue = Queue {
-            lines: Vec::new(),
+        let (lines, queued) = mpsc::channel();
+        let state = State {
             floods: Floods::new(Instant::now()),
             closed: false,
             replica: None,
             policy_version: None,
         };
         let shared = Arc::new(Shared {
-            queue: Mutex::new(queue),
+            lines,
+            waiting: AtomicUsize::new(0),
+            state: Mutex::new(state),
             wake: Condvar::new(),
-            backlogged: AtomicBool::new(false),
             refusing: AtomicBool::new(false),
             observers,
             monitor: OnceLock::new(),
@@ -77,7 +80,8 @@ impl Audit {
             writer: Mutex::new(None),
         });
         let for_writer = shared.clone();
-        let write = move || for_writer.write_until_closed(Writer::new(sink), when_unwritable);
+        let write =
+            move || for_writer.write_until_closed(&queued, Writer::new(sink), when_unwritable);
         *shared.writer.lock() =
             Some(std::thread::Builder::new().name("audit".into()).spawn(write)?);
         Ok(Self(shared))
@@ -97,14 +101,14 @@ impl Audit {
         subscription
     }
 
-    /// Names this process in each line from now on.
+    /// Names this process in each line that is written from now on.
     pub fn set_replica(&self, name: Arc<str>) {
-        self.0.queue.lock().replica = Some(name);
+        self.0.state.lock().replica = Some(name);
     }
 
     /// Sets the version for the lines that name none, from now on.
     pub fn set_policy_version(&self, version: Arc<str>) {
-        self.0.queue.lock().policy_version = Some(version);
+        self.0.state.lock().policy_version = Some(version);
     }
 
     /// Adds an event to the trail.
@@ -123,12 +127,14 @@ impl Audit {
 
     /// Whether new traffic must be refused, since it could not be recorded.
     pub fn is_backlogged(&self) -> bool {
-        self.0.backlogged.load(Ordering::Relaxed) || self.0.refusing.load(Ordering::Relaxed)
+        // So many wait only while the writer is stuck, as it is on a pipe that nobody reads.
+        self.0.waiting.load(Ordering::Relaxed) >= MAX_BACKLOG
+            || self.0.refusing.load(Ordering::Relaxed)
     }
 
     /// Writes what is left, and waits for that.
     pub fn close(&self) {
-        self.0.queue.lock().closed = true;
+        self.0.state.lock().closed = true;
         self.0.wake.notify_one();
         if let Some(writer) = self.0.writer.lock().take() {
             let _ = writer.join();
@@ -138,23 +144,37 @@ impl Audit {
 
 impl Shared {
     fn enqueue(&self, mut event: Event) {
-        let mut queue = self.queue.lock();
-        event.replica = queue.replica.clone();
-        event.policy_version = event.policy_version.or_else(|| queue.policy_version.clone());
-        let Some(line) = queue.floods.sift(event) else { return };
-        queue.lines.push(line);
-        match queue.lines.len() {
-            1 => _ = self.wake.notify_one(),
-            // The writer is stuck, as it is on a pipe that nobody reads.
-            MAX_BACKLOG.. => self.backlogged.store(true, Ordering::Relaxed),
-            _ => {}
+        if event.verdict == Verdict::Allow && event.policy_version.is_some() {
+            if self.send(event) {
+                // With the lock, the writer either has seen the line or is already waiting.
+                let _state = self.state.lock();
+                self.wake.notify_one();
+            }
+            return;
+        }
+        let mut state = self.state.lock();
+        event.policy_version = event.policy_version.or_else(|| state.policy_version.clone());
+        if state.floods.sift(event).is_some_and(|line| self.send(line)) {
+            self.wake.notify_one();
         }
     }
 
-    fn write_until_closed(&self, mut writer: Writer, when_unwritable: WhenUnwritable) {
+    /// Returns whether it is the first that waits.
+    fn send(&self, line: Event) -> bool {
+        // It fails only once the trail is closed.
+        let _ = self.lines.send(line);
+        self.waiting.fetch_add(1, Ordering::AcqRel) == 0
+    }
+
+    fn write_until_closed(
+        &self,
+        queued: &mpsc::Receiver<Event>,
+        mut writer: Writer,
+        when_unwritable: WhenUnwritable,
+    ) {
         let (mut batch, mut is_last) = (Vec::new(), false);
         while !is_last {
-            is_last = self.next_batch(&mut batch, writer.is_failing());
+            is_last = self.next_batch(queued, &mut batch, writer.is_failing());
             writer.write(&mut batch, is_last, &|lines, written| {
                 self.subscribers.lock().retain(|subscriber| subscriber.offer(lines, written));
             });
@@ -165,18 +185,26 @@ impl Shared {
     }
 
     /// Waits for lines and moves them into `batch`. Returns whether they are the last.
-    fn next_batch(&self, batch: &mut Vec<Event>, has_work: bool) -> bool {
-        let mut queue = self.queue.lock();
-        let is_idle = |q: &mut Queue| q.lines.is_empty() && !q.floods.is_active() && !q.closed;
-        self.wake.wait_while(&mut queue, |queue| !has_work && is_idle(queue));
-        self.wake.wait_while_for(&mut queue, |queue| !queue.closed, GATHER);
+    fn next_batch(
+        &self,
+        queued: &mpsc::Receiver<Event>,
+        batch: &mut Vec<Event>,
+        has_work: bool,
+    ) -> bool {
+        let mut state = self.state.lock();
+        let is_idle = |state: &State| {
+            self.waiting.load(Ordering::Acquire) == 0 && !state.floods.is_active() && !state.closed
+        };
+        self.wake.wait_while(&mut state, |state| !has_work && is_idle(state));
+        self.wake.wait_while_for(&mut state, |state| !state.closed, GATHER);
 
-        std::mem::swap(&mut queue.lines, batch);
-        self.backlogged.store(false, Ordering::Relaxed);
-        queue.floods.tick(Instant::now(), batch);
-        if queue.closed {
-            queue.floods.take_merged(batch);
+        let waiting = self.waiting.swap(0, Ordering::AcqRel);
+        batch.extend(queued.try_iter().take(if state.closed { usize::MAX } else { waiting }));
+        state.floods.tick(Instant::now(), batch);
+        if state.closed {
+            state.floods.take_merged(batch);
         }
-        queue.closed
+        batch.iter_mut().for_each(|line| line.replica.clone_from(&state.replica));
+        state.closed
     }
 }
