@@ -1,6 +1,7 @@
 //! Reading certificates, and the bundle that a sandbox trusts.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use memchr::memmem;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
@@ -17,20 +18,29 @@ const SYSTEM_BUNDLES: [&str; 5] = [
 
 /// `anchors` followed by the public roots, which hosts under a `tls://` rule still need.
 pub fn with_system_roots(anchors: &str) -> String {
-    format!("{anchors}{}", system_roots_pem())
-}
-
-/// The certificates of the system's bundle, and nothing else that its file may hold.
-pub fn system_roots_pem() -> String {
     const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
     const END: &str = "-----END CERTIFICATE-----";
 
     let named = std::env::var("SSL_CERT_FILE").ok();
     let mut paths = named.as_deref().into_iter().chain(SYSTEM_BUNDLES);
     let bytes = paths.find_map(|path| std::fs::read(path).ok()).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    let bodies = text.split(BEGIN).skip(1).filter_map(|rest| Some(rest.split_once(END)?.0));
-    bodies.flat_map(|body| [BEGIN, body, END, "\n"]).collect()
+    // Every `run` does this, so it searches with SIMD and copies once.
+    let mut bundle = String::with_capacity(anchors.len() + bytes.len() + 1);
+    bundle.push_str(anchors);
+    let (starts, end) =
+        (Vec::from_iter(memmem::find_iter(&bytes, BEGIN)), memmem::Finder::new(END));
+    for (&start, &next) in starts.iter().zip(starts.iter().skip(1).chain([&bytes.len()])) {
+        let rest = &bytes[start + BEGIN.len()..next];
+        if let Some(body) = end.find(rest).and_then(|end| str::from_utf8(&rest[..end]).ok()) {
+            bundle.extend([BEGIN, body, END, "\n"]);
+        }
+    }
+    bundle
+}
+
+/// The certificates of the system's bundle, and nothing else that its file may hold.
+pub fn system_roots_pem() -> String {
+    with_system_roots("")
 }
 
 /// Every certificate in PEM text. There must be at least one.

@@ -18,8 +18,6 @@ use crate::{keys, report, trusted, wiring};
 use lazaret_runner::launch::{AgentOptions, Home, HostContext, Launcher, Ready};
 use lazaret_runner::{SharedFolders, StateFolder};
 
-/// One sandbox needs no more threads than this.
-const MAX_THREADS: usize = 2;
 /// The sandbox is dead by then, so this only lets its connections be seen to close.
 const GRACE: Duration = Duration::from_millis(200);
 
@@ -148,7 +146,8 @@ impl<'a> LocalSession<'a> {
             max_connections: wiring::claim_descriptors(),
         };
 
-        let runtime = wiring::runtime(MAX_THREADS)?;
+        // One thread keeps up with one sandbox, and costs less for each request than two.
+        let runtime = wiring::runtime(1)?;
         let outcome = runtime.block_on(async {
             let engine = Engine::start(plan, settings).await?;
             engine.warnings().iter().for_each(report::warning);

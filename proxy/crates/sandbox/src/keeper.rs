@@ -11,11 +11,35 @@ use crate::error::{Result, Step};
 const SYSTEMD_RUN: [&str; 2] = ["/usr/bin/systemd-run", "/run/current-system/sw/bin/systemd-run"];
 const SESSION_VARIABLES: [&str; 2] = ["XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
 
+/// A sandbox's first process, before it is told what to build. It loads while the caller plans the
+/// view. Dropping it ends it.
+pub struct EarlyStart(Option<(Child, Channel)>);
+
+impl EarlyStart {
+    /// Starts the process.
+    pub fn new() -> Result<Self> {
+        spawn(plain(crate::stage::MARKER)).map(|started| Self(Some(started)))
+    }
+
+    pub(crate) fn take(mut self) -> Option<(Child, Channel)> {
+        self.0.take()
+    }
+}
+
+impl Drop for EarlyStart {
+    fn drop(&mut self) {
+        if let Some((keeper, channel)) = &mut self.0 {
+            channel.close();
+            let _ = keeper.wait();
+        }
+    }
+}
+
 /// Calls `create` with a plain child. If this process's own cgroup will not do, it tries again with
 /// one in a scope of systemd's, and says so.
 pub(crate) fn with_cgroup<T>(
     marker: &str,
-    create: impl Fn(Command, bool) -> Result<T>,
+    mut create: impl FnMut(Command, bool) -> Result<T>,
 ) -> Result<T> {
     let created = create(plain(marker), false);
     match (&created, in_systemd_scope(marker)) {

@@ -47,6 +47,7 @@ on_linux! {
     pub use foreground::notify_terminal;
     pub use handle::Handle;
     pub use identity::Identity;
+    pub use keeper::EarlyStart;
     pub use removal::remove_tree;
     pub use sandbox::{Listeners, Sandbox, Streams};
     pub use quota::size_of_tree;

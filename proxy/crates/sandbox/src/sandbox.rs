@@ -6,21 +6,22 @@ use std::io;
 use std::net::{TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Child;
 use std::sync::Arc;
 
 use rustix::fs::{fcntl_getfl, fcntl_setfl};
 use rustix::stdio::stdin;
 use rustix::termios::isatty;
 
+use crate::channel::Channel;
 use crate::error::{Result, Step};
 use crate::foreground::Foreground;
 use crate::message::{Report, Request, Role, Setup};
 use crate::output::{self, OutputBudget};
 use crate::stage::MARKER;
 use crate::{
-    Cap, Caps, Controls, Error, Exit, Handle, Incident, Program, SharedCaps, Spec, UnlistedProgram,
-    View, keeper, quota,
+    Cap, Caps, Controls, EarlyStart, Error, Exit, Handle, Incident, Program, SharedCaps, Spec,
+    UnlistedProgram, View, keeper, quota,
 };
 
 pub(crate) const TALK: &str = "talk to the sandbox";
@@ -65,6 +66,15 @@ impl Sandbox {
 
     /// As [`Self::create`], for a sandbox that also counts toward shared caps.
     pub fn create_in(spec: &Spec, shared: Option<Arc<SharedCaps>>) -> Result<(Self, Listeners)> {
+        Self::create_from(EarlyStart::new()?, spec, shared)
+    }
+
+    /// As [`Self::create_in`], in a process that has already started.
+    pub fn create_from(
+        early: EarlyStart,
+        spec: &Spec,
+        shared: Option<Arc<SharedCaps>>,
+    ) -> Result<(Self, Listeners)> {
         if spec.nested && spec.view.uses_gvisor() {
             return Err(Error::Unsafe(
                 "`nested` cannot be had under gVisor\nhelp: drop one of the two; gVisor \
@@ -72,7 +82,12 @@ impl Sandbox {
                     .into(),
             ));
         }
-        let create = |keeper, _| Self::create_with(keeper, spec, shared.clone());
+        let mut early = Some(early);
+        let mut create = |keeper, is_in_scope: bool| {
+            let started = early.take().filter(|_| !is_in_scope).and_then(EarlyStart::take);
+            let started = started.map_or_else(|| keeper::spawn(keeper), Ok)?;
+            Self::create_with(started, spec, shared.clone())
+        };
         match shared
             .as_ref()
             .filter(|it| it.is_in_scope)
@@ -196,11 +211,10 @@ impl Sandbox {
     }
 
     fn create_with(
-        keeper: Command,
+        (keeper, channel): (Child, Channel),
         spec: &Spec,
         shared: Option<Arc<SharedCaps>>,
     ) -> Result<(Self, Listeners)> {
-        let (keeper, channel) = keeper::spawn(keeper)?;
         let sandbox = Self {
             keeper,
             handle: Handle::new(channel),

@@ -34,7 +34,8 @@ use anyhow::Context;
 use lazaret_engine::{Caller, Engine};
 use lazaret_rules::{AdmittedCommand, Policy, Task, Tool};
 use lazaret_sandbox::{
-    Caps, Generated, GitCommand, Listeners, Network, Program, Sandbox, SharedCaps, Spec, View,
+    Caps, EarlyStart, Generated, GitCommand, Listeners, Network, Program, Sandbox, SharedCaps,
+    Spec, View,
 };
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
@@ -284,6 +285,7 @@ impl Launcher {
         let (task, (admitted, start)) = (launch.grant(), command_check::admit(launch, options)?);
         let (name, arguments) = launch.command.split_first().context("no command was given")?;
         let caps = remaining_caps::caps(launch, options.timeout)?;
+        let early = EarlyStart::new()?;
         let search_path = files::search_path();
         let mut packages = Packages::find(&launch.working_folder, &search_path);
         let (mut view, mut warnings) = files::plan(launch, own_files, &packages, agent.as_ref())?;
@@ -339,7 +341,8 @@ impl Launcher {
         };
         let shared_caps =
             options.shared_caps.as_ref().map(|held| remaining_caps::shared(held, launch, &view));
-        let (sandbox, listeners) = Sandbox::create_in(&spec, shared_caps.transpose()?.flatten())?;
+        let shared_caps = shared_caps.transpose()?.flatten();
+        let (sandbox, listeners) = Sandbox::create_from(early, &spec, shared_caps)?;
         if let Some(shared) = shared {
             let named = task.files().write.iter().chain(agent.iter().map(|it| &it.top));
             named

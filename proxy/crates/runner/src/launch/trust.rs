@@ -1,9 +1,10 @@
 //! The files through which clients inside come to trust this run's certificate authority.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use aws_lc_rs::digest::{self, SHA1_FOR_LEGACY_USE_ONLY};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lazaret_sandbox::{Generated, View};
 
@@ -66,7 +67,7 @@ fn jdk_stores(search_path: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
     // Build tools pick among the JDKs that are installed side by side.
     let folders = in_use.iter().filter_map(|jdk| jdk.parent()).chain(["/usr/lib/jvm".as_ref()]);
     let beside = folders.filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
-    let jdks: Vec<_> = beside.map(|entry| entry.path()).collect();
+    let jdks: BTreeSet<_> = beside.map(|entry| entry.path()).collect();
     let stores = ["lib/security/cacerts", "jre/lib/security/cacerts"];
     jdks.into_iter().flat_map(move |jdk| stores.map(|store| jdk.join(store))).filter(|s| s.exists())
 }
@@ -89,9 +90,9 @@ fn java_store(certificates: &[impl AsRef<[u8]>]) -> Vec<u8> {
         store.extend_from_slice(certificate);
     }
     let password: Vec<_> = JAVA_PASSWORD.encode_utf16().flat_map(u16::to_be_bytes).collect();
-    let checksum =
-        digest(&SHA1_FOR_LEGACY_USE_ONLY, &[&password, &b"Mighty Aphrodite"[..], &store].concat());
-    store.extend(checksum.as_ref());
+    let mut checksum = digest::Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
+    [&password, &b"Mighty Aphrodite"[..], &store].iter().for_each(|part| checksum.update(part));
+    store.extend(checksum.finish().as_ref());
     store
 }
 
