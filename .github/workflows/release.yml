@@ -19,17 +19,26 @@ jobs:
           - {arch: amd64, runner: ubuntu-24.04}
           - {arch: arm64, runner: ubuntu-24.04-arm}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 60
+    timeout-minutes: 90
     env:
       ARCH: ${{ matrix.arch }}
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - name: Build the image and its static binary
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Build the static binary
         run: |
-          docker build --file deploy/Dockerfile --tag "lazaret:$ARCH" .
-          docker build --file deploy/Dockerfile --target binary --output . .
+          rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+          # The profile is taken in user namespaces, which this runner forbids by default.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          deploy/build
+          cp target/lazaret .
+      - name: Build the image around it
+        run: |
+          mkdir -p stage/out/empty
+          cp lazaret /etc/ssl/certs/ca-certificates.crt stage/out/
+          docker build --file deploy/Dockerfile --build-context build=stage --tag "lazaret:$ARCH" .
       - name: Check that both run, and that the tag is their version
         run: |
           test "$(./lazaret --version)" = "lazaret ${GITHUB_REF_NAME#v}"
