@@ -4,11 +4,12 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use lazaret_integration_tests::load::HOST;
-use lazaret_integration_tests::{World, tool};
+use lazaret_integration_tests::{World, tool, tools_folder};
 
 const SECRETS_OF_A_TASK: usize = 256;
 
-/// It goes on inside the `allow` of the task `agent`.
+/// These two go on inside the `allow` of the task `agent`.
+const MORE_RULES: &str = "      - POST HOST/v1/messages\n      - GET HOST/gzip\n";
 const GUARDS: &str = "      - {url: POST HOST/v1/messages, api: anthropic}
     llm: {models: ['claude-*']}
     push: {}
@@ -19,9 +20,13 @@ const GUARDS: &str = "      - {url: POST HOST/v1/messages, api: anthropic}
 pub(crate) enum Contender {
     Lazaret,
     Nginx,
+    /// A recent nginx, on a recent OpenSSL
+    NginxMainline,
     Haproxy,
     Squid,
     Mitmproxy,
+    /// The proxy of nono, another sandbox for agents
+    Nono,
     /// Lazaret with 10,000 rules, 1,000 tasks and 1,000 secrets
     LargePolicy,
     /// Lazaret with `llm`, `push` and limits on tokens and money
@@ -35,11 +40,20 @@ pub(crate) struct Recipe {
 }
 
 impl Contender {
+    /// The ratios are taken against the best of these.
+    pub(crate) const REFERENCES: [Self; 3] = [Self::Nginx, Self::NginxMainline, Self::Haproxy];
+
+    pub(crate) fn is_lazaret(self) -> bool {
+        matches!(self, Self::Lazaret | Self::LargePolicy | Self::Guarded)
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Lazaret => "Lazaret",
             Self::Nginx => "nginx",
+            Self::NginxMainline => "nginx mainline",
             Self::Haproxy => "HAProxy",
+            Self::Nono => "nono",
             Self::Squid => "Squid",
             Self::Mitmproxy => "mitmproxy",
             Self::LargePolicy => "Lazaret, large policy",
@@ -51,6 +65,8 @@ impl Contender {
         let name = match self {
             Self::Lazaret | Self::LargePolicy | Self::Guarded => return world.binary(),
             Self::Nginx => "nginx",
+            Self::NginxMainline => "nginx-mainline",
+            Self::Nono => return tools_folder().join("peers/bin/python"),
             Self::Haproxy => "haproxy",
             Self::Squid => "squid",
             Self::Mitmproxy => "mitmdump",
@@ -60,8 +76,14 @@ impl Contender {
 
     /// The first dotted number that the program prints about itself.
     pub(crate) fn version(self, world: &World) -> String {
-        let flag = if matches!(self, Self::Nginx | Self::Haproxy) { "-v" } else { "--version" };
-        let said = world.command(self.program(world)).arg(flag).output();
+        let flags: &[_] = match self {
+            Self::Nginx | Self::NginxMainline | Self::Haproxy => &["-v"],
+            Self::Nono => {
+                &["-c", "from importlib.metadata import version; print(version('nono-py'))"]
+            }
+            _ => &["--version"],
+        };
+        let said = world.command(self.program(world)).args(flags).output();
         let said = said.stdout + &said.stderr;
         let mut words = said.split(|c: char| !c.is_ascii_digit() && c != '.');
         words.find(|word| word.contains('.')).expect("a version").to_owned()
@@ -70,10 +92,11 @@ impl Contender {
     pub(crate) fn recipe(self, cores: usize) -> Recipe {
         const SERVE: &str = "serve --listen {listen} --policy {file} --audit {folder}/audit.jsonl";
         let (arguments, configuration) = match self {
-            Self::Lazaret => (SERVE, format!("{}      - POST {HOST}/v1/messages\n", policy(1, 1))),
+            Self::Lazaret => (SERVE, policy(1, 1) + &MORE_RULES.replace("HOST", HOST)),
             Self::Guarded => (SERVE, policy(1, 1) + &GUARDS.replace("HOST", HOST)),
             Self::LargePolicy => (SERVE, policy(1000, 10_000)),
-            Self::Nginx => {
+            Self::Nono => ("{file}", include_str!("configs/nono.py").into()),
+            Self::Nginx | Self::NginxMainline => {
                 let master = if cores == 1 { "master_process off;\n" } else { "" };
                 ("-e stderr -c {file}", [master, include_str!("configs/nginx.conf")].concat())
             }

@@ -1,4 +1,4 @@
-//! Lazaret beside nginx, HAProxy, Squid and mitmproxy. `docs/benchmark.md` has the method.
+//! Lazaret beside nginx, HAProxy, Squid, mitmproxy and nono. `docs/benchmark.md` has the method.
 
 mod contender;
 mod measure;
@@ -31,11 +31,11 @@ struct Args {
     peers: Vec<Contender>,
 
     /// How often each figure is taken
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
 
     /// How long each timed sample lasts
-    #[arg(long, value_name = "MS", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(100..=60_000))]
+    #[arg(long, value_name = "MS", default_value_t = 500, value_parser = clap::value_parser!(u64).range(100..=60_000))]
     sample: u64,
 
     /// Cargo passes this to every benchmark.

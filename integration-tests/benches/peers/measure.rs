@@ -10,6 +10,8 @@ use crate::proxy::{Proxy, Stage};
 use crate::workload;
 
 const STARTS: u32 = 30;
+/// Squid takes this long to fill its pool of connections.
+const SQUID_WARM_UP: Duration = Duration::from_secs(6);
 const MIB: f64 = 1024.0 * 1024.0;
 
 /// Memory comes first, while the heap has nothing freed in it to use again.
@@ -27,6 +29,10 @@ pub(crate) enum Measure {
     Connection,
     /// CPU for a GB downloaded
     Download,
+    /// CPU for a GB of gzip, which only Lazaret decodes
+    Gzip,
+    /// CPU for a 200 kB prompt and its streamed answer
+    Chat,
     /// Added latency on one connection
     Latency,
     /// Time to the first token of a 200 kB prompt, and memory for one of 32 MB
@@ -46,6 +52,8 @@ pub(crate) enum Figure {
     Http2,
     Connection,
     Download,
+    Gzip,
+    Chat,
     MedianLatency,
     TailLatency,
     FirstToken,
@@ -71,11 +79,13 @@ impl Measure {
     pub(crate) fn suits(self, contender: Contender) -> bool {
         match contender {
             Contender::Lazaret => true,
-            Contender::Guarded => matches!(self, Self::Request | Self::Prompt),
-            _ if matches!(self, Self::Prompt | Self::AgentStart) => false,
-            Contender::Nginx | Contender::Haproxy => self != Self::Start,
-            Contender::Squid => self.cores() == 1 && self != Self::Http2,
-            Contender::Mitmproxy => self.cores() == 1,
+            Contender::Guarded => matches!(self, Self::Request | Self::Chat | Self::Prompt),
+            _ if matches!(self, Self::Gzip | Self::Prompt | Self::AgentStart) => false,
+            Contender::Nginx | Contender::NginxMainline | Contender::Haproxy => self != Self::Start,
+            // It closes each HTTP/1.1 connection after one request.
+            Contender::Nono => self == Self::Connection,
+            Contender::Squid => self.cores() == 1 && !matches!(self, Self::Http2 | Self::Chat),
+            Contender::Mitmproxy => self.cores() == 1 && self != Self::Chat,
             Contender::LargePolicy => matches!(self, Self::Rest | Self::Request),
         }
     }
@@ -92,6 +102,9 @@ impl Measure {
                 vec![(Figure::Idle, block_on(workload::idle(caller, usage, sample)) / 1024.0)]
             }
             Self::Request | Self::TwoCores => {
+                if proxy.contender == Contender::Squid {
+                    block_on(workload::requests(caller, usage, SQUID_WARM_UP));
+                }
                 let cost = block_on(workload::requests(caller, usage, sample));
                 let (cpu, rate) = match self {
                     Self::Request => (Figure::Request, Figure::RateOnOneCore),
@@ -109,6 +122,11 @@ impl Measure {
             }
             Self::Download => {
                 vec![(Figure::Download, block_on(workload::download(caller, usage, sample)))]
+            }
+            Self::Gzip => vec![(Figure::Gzip, block_on(workload::gzip(caller, usage, sample)))],
+            Self::Chat => {
+                let cost = block_on(workload::chats(caller, usage, sample));
+                vec![(Figure::Chat, cost.cpu_seconds * 1e3)]
             }
             Self::Latency => {
                 let direct = block_on(workload::latency(&stage.direct(), sample / 5));
@@ -152,6 +170,8 @@ impl Figure {
             Self::Http2 => "CPU for an HTTP/2 request, µs",
             Self::Connection => "CPU for a new connection, µs",
             Self::Download => "CPU for a GB downloaded, s",
+            Self::Gzip => "CPU for a GB of gzip, s",
+            Self::Chat => "CPU for a long prompt and its streamed answer, ms",
             Self::MedianLatency => "Added median latency, µs",
             Self::TailLatency => "Added p99 latency, µs",
             Self::FirstToken => "Time to the first token of a 200 kB prompt, µs",

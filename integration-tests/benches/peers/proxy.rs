@@ -21,7 +21,7 @@ pub(crate) struct Stage<'w> {
     pub(crate) origin: IpAddr,
 }
 
-/// A proxy that has carried one request. Dropping it kills it and removes its files.
+/// A proxy that has carried one request. Dropping it ends it and removes its files.
 pub(crate) struct Proxy {
     pub(crate) contender: Contender,
     pub(crate) caller: Caller,
@@ -76,12 +76,10 @@ impl Proxy {
         let mut command = command.args(recipe.arguments.split(' ').map(fill)).into_std();
         command.stdout(log.try_clone().expect("a second descriptor")).stderr(log);
         let mut process = command.spawn().expect("taskset, from util-linux");
-        let is_lazaret =
-            matches!(contender, Contender::Lazaret | Contender::LargePolicy | Contender::Guarded);
         wait_until(contender.name(), || {
             let said = world.read(&output);
             assert!(matches!(process.try_wait(), Ok(None)), "{} ended:\n{said}", contender.name());
-            if is_lazaret {
+            if contender.is_lazaret() || contender == Contender::Nono {
                 said.contains("listening on")
             } else {
                 TcpStream::connect(listen).is_ok()
@@ -90,32 +88,46 @@ impl Proxy {
 
         let direct = Caller::new(listen, &world.authority().pem(), PLACEHOLDER);
         let caller = match contender {
-            Contender::Nginx | Contender::Haproxy => direct,
+            Contender::Nginx | Contender::NginxMainline | Contender::Haproxy => direct,
+            Contender::Nono => {
+                let said = world.read(&output);
+                sandbox(world, listen, said.rsplit("listening on").next().unwrap_or_default())
+            }
             Contender::Squid | Contender::Mitmproxy => direct.tunnelled(""),
             Contender::Lazaret | Contender::LargePolicy | Contender::Guarded => {
-                sandbox(world, listen, &fill("{file}"))
+                let env = ["env", "--task", "agent", "--format", "json", "--policy"];
+                sandbox(world, listen, &world.lazaret(&env).arg(&file).ok())
             }
         };
         block_on(async { caller.open().await.download(1).await });
         Self { contender, caller, usage: Usage(process.id()), cores: cores.into(), process, folder }
     }
-}
 
-impl Drop for Proxy {
-    fn drop(&mut self) {
+    fn kill(&mut self) {
         for id in self.usage.processes().into_iter().filter_map(|id| Pid::from_raw(id as i32)) {
             let _ = kill_process(id, Signal::KILL);
         }
         let _ = self.process.wait();
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        // A build that takes a profile writes it as it exits.
+        if self.contender.is_lazaret() && !std::thread::panicking() {
+            let _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
+            let _ = self.process.wait();
+        } else {
+            self.kill();
+        }
         let _ = fs::remove_dir_all(&self.folder);
     }
 }
 
-/// A client with a token and a placeholder from `lazaret env`.
-fn sandbox(world: &World, listen: SocketAddr, policy: &str) -> Caller {
-    let env = world.lazaret(&["env", "--task", "agent", "--format", "json", "--policy", policy]);
+/// A client with the token and the placeholder among these variables, which are in JSON.
+fn sandbox(world: &World, listen: SocketAddr, variables: &str) -> Caller {
     let variables: HashMap<String, String> =
-        serde_json::from_str(&env.ok()).expect("one flat object");
+        serde_json::from_str(variables).expect("one flat object");
     let url = variables["HTTPS_PROXY"].trim_start_matches("http://");
     let token = BASE64_STANDARD.encode(url.rsplit_once('@').expect("a token").0);
     Caller::new(listen, &world.read(&variables["SSL_CERT_FILE"]), &variables["KEY"])

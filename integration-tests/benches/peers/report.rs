@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use lazaret_integration_tests::World;
-use lazaret_integration_tests::load::{median, spread};
+use lazaret_integration_tests::load::{confidence_interval, estimate, median};
 
-use crate::contender::Contender::{self, Haproxy, LargePolicy, Lazaret, Nginx};
+use crate::contender::Contender::{self, LargePolicy, Lazaret, Nono};
 use crate::measure::Figure;
 
 type Series = (Figure, Contender);
@@ -14,17 +14,18 @@ type Series = (Figure, Contender);
 /// A figure's name, with the goal and the most that is acceptable where it has them.
 type Target = (&'static str, Option<[f64; 2]>);
 
-const AGAINST_THE_BEST: [(Figure, Target); 7] = [
-    (Figure::Request, ("CPU for a keep-alive request", Some([0.7, 1.0]))),
-    (Figure::Connection, ("CPU for a new connection", Some([0.5, 0.8]))),
-    (Figure::Download, ("CPU for a GB downloaded", Some([0.7, 1.0]))),
-    (Figure::TailLatency, ("Added p99 latency", Some([0.8, 1.2]))),
-    (Figure::Idle, ("Memory for an idle connection", Some([1.0, 2.0]))),
-    (Figure::Http2, ("CPU for an HTTP/2 request", None)),
-    (Figure::RequestOnTwoCores, ("CPU for a request on two cores", None)),
+const AGAINST_THE_BEST: [(Figure, Target); 8] = [
+    (Figure::Request, ("CPU for a keep-alive request", Some([0.7, 0.9]))),
+    (Figure::Http2, ("The same over HTTP/2", Some([0.7, 0.9]))),
+    (Figure::RequestOnTwoCores, ("The same on two cores", Some([0.7, 1.0]))),
+    (Figure::Connection, ("CPU for a new connection", Some([0.4, 0.7]))),
+    (Figure::Download, ("CPU for a GB downloaded", Some([0.6, 0.8]))),
+    (Figure::Chat, ("CPU for a long prompt and its streamed answer", None)),
+    (Figure::TailLatency, ("Added p99 latency", Some([0.8, 1.1]))),
+    (Figure::Idle, ("Memory for an idle connection", Some([1.0, 1.3]))),
 ];
-const REST: Target = ("Resident memory at rest", Some([8.0, 16.0]));
-const START: Target = ("`lazaret run -- true`", Some([3.0, 6.0]));
+const REST: Target = ("Resident memory at rest", Some([20.0, 20.0]));
+const START: Target = ("`lazaret run -- true`", Some([2.0, 3.0]));
 const AGENT_START: Target = ("A second start of `lazaret agent`, 50,000 files", Some([2.0, 3.0]));
 const SCALE: Target = ("CPU for a request, large policy", Some([1.1, 1.3]));
 
@@ -41,11 +42,11 @@ impl Results {
         let model = models.next().unwrap_or("unnamed").trim_start_matches(['\t', ' ', ':']);
         let cores = cpus.lines().filter(|line| line.starts_with("processor")).count();
         let kernel = world.read("/proc/sys/kernel/osrelease");
-        let programs = contenders.iter().filter(|&&contender| contender != LargePolicy);
+        let programs = contenders.iter().filter(|&&it| it == Lazaret || !it.is_lazaret());
         let versions: Vec<_> =
             programs.map(|one| format!("{} {}", one.name(), one.version(world))).collect();
         let setting = format!(
-            "{}. {cores} cores, {model}, Linux {}.\nMedians of {rounds} rounds, with the lowest and highest.",
+            "{}. {cores} cores, {model}, Linux {}.\nMedians of {rounds} rounds, with their 95% confidence intervals.",
             versions.join(", "),
             kernel.trim(),
         );
@@ -65,7 +66,7 @@ impl Results {
         for figure in rows {
             let series = columns.iter().map(|&contender| self.samples.get(&(figure, contender)));
             let cells: Vec<_> =
-                series.map(|series| series.map_or(String::new(), |s| spread(s, ""))).collect();
+                series.map(|series| series.map_or(String::new(), |s| estimate(s, ""))).collect();
             writeln!(out, "| {} | {} |", figure.label(), cells.join(" | "))?;
         }
         Ok(())
@@ -76,12 +77,14 @@ impl Results {
         writeln!(out, "|---|---|---|---|---|---|")?;
         for (figure, target) in AGAINST_THE_BEST {
             let median_of = |peer| Some((peer, median(self.samples.get(&(figure, peer))?)));
-            let peers = [Nginx, Haproxy].into_iter().filter_map(median_of);
+            let peers = Contender::REFERENCES.into_iter().filter_map(median_of);
             if let Some((best, _)) = peers.min_by(|a, b| a.1.total_cmp(&b.1)) {
                 let ratios = self.ratios((figure, Lazaret), (figure, best));
                 target_row(out, target, best.name(), ratios, "×")?;
             }
         }
+        let connection = self.ratios((Figure::Connection, Lazaret), (Figure::Connection, Nono));
+        target_row(out, ("CPU for a new connection", None), "nono", connection, "×")?;
         target_row(out, REST, "", self.samples.get(&(Figure::Rest, Lazaret)).cloned(), " MiB")?;
         let start = self.ratios((Figure::Start, Lazaret), (Figure::BubblewrapStart, Lazaret));
         target_row(out, START, "bubblewrap", start, "×")?;
@@ -115,11 +118,12 @@ fn target_row(
     unit: &str,
 ) -> fmt::Result {
     let Some(values) = values else { return Ok(()) };
-    write!(out, "| {name} | {against} | {} |", spread(&values, unit))?;
+    write!(out, "| {name} | {against} | {} |", estimate(&values, unit))?;
     let Some([goal, most]) = bounds else { return writeln!(out, " | | |") };
-    let result = match median(&values) {
-        value if value <= goal => "goal met",
-        value if value <= most => "acceptable",
+    let result = match confidence_interval(&values) {
+        [_, high] if high <= goal => "goal met",
+        [_, high] if high <= most => "acceptable",
+        [low, _] if low <= most => "at the bound",
         _ => "**missed**",
     };
     writeln!(out, " {goal}{unit} | {most}{unit} | {result} |")

@@ -7,6 +7,7 @@ use lazaret_integration_tests::load::{Caller, Connection, Cost, SETTLE, Usage, c
 
 const RESPONSE: u64 = 1024;
 const DOWNLOAD: u64 = 64_000_000;
+const PROMPT: usize = 200_000;
 const CONNECTIONS: usize = 32;
 const STREAMS_PER_CONNECTION: usize = 16;
 const HANDSHAKES_AT_ONCE: usize = 8;
@@ -34,10 +35,26 @@ pub(crate) async fn connections(caller: &Caller, usage: Usage, sample: Duration)
     cost(vec![(); HANDSHAKES_AT_ONCE], usage, sample, once).await
 }
 
+/// Of a call to a model, whose answer comes token by token.
+pub(crate) async fn chats(caller: &Caller, usage: Usage, sample: Duration) -> Cost {
+    let (connections, body) =
+        (join_all((0..CONNECTIONS).map(|_| caller.open())).await, prompt(PROMPT));
+    let once = async |connection: &mut Connection| connection.chat(body.clone()).await;
+    cost(connections, usage, sample, once).await
+}
+
 /// The CPU seconds for a GB.
 pub(crate) async fn download(caller: &Caller, usage: Usage, sample: Duration) -> f64 {
     let once = async |connection: &mut Connection| connection.download(DOWNLOAD).await;
     cost(vec![caller.open().await], usage, sample, once).await.cpu_seconds * 1e9 / DOWNLOAD as f64
+}
+
+/// The same for compressed bodies, by their size on the wire.
+pub(crate) async fn gzip(caller: &Caller, usage: Usage, sample: Duration) -> f64 {
+    let mut connection = caller.open().await;
+    let size = connection.download_gzip().await;
+    let once = async |connection: &mut Connection| _ = connection.download_gzip().await;
+    cost(vec![connection], usage, sample, once).await.cpu_seconds * 1e9 / size as f64
 }
 
 /// The seconds that requests take one after another: the median, and the 99th percentile.
@@ -67,7 +84,7 @@ pub(crate) async fn idle(caller: &Caller, usage: Usage, sample: Duration) -> f64
 
 /// The median of the seconds from sending a prompt to the first event of its answer.
 pub(crate) async fn first_token(caller: &Caller, sample: Duration) -> f64 {
-    let (mut connection, body, mut times) = (caller.open().await, prompt(200_000), Vec::new());
+    let (mut connection, body, mut times) = (caller.open().await, prompt(PROMPT), Vec::new());
     let end = Instant::now() + sample;
     while Instant::now() < end {
         times.push(connection.ask(body.clone()).await);

@@ -137,6 +137,13 @@ impl Connection {
         assert_eq!(text::check(response.into_body()).await.expect("a whole body"), size);
     }
 
+    /// Fetches a compressed body, checks it, and returns its size.
+    pub async fn download_gzip(&mut self) -> usize {
+        let body = self.get("/gzip").await.collect().await.expect("a whole body").to_bytes();
+        assert!(body == *text::GZIP, "the body is wrong");
+        body.len()
+    }
+
     /// Sends `size` bytes, each of which the origin checks.
     pub async fn upload(&mut self, size: u64) {
         assert_eq!(
@@ -154,6 +161,13 @@ impl Connection {
         let took = start.elapsed();
         text_of(response).await;
         took
+    }
+
+    /// Sends a prompt, and reads an answer that comes token by token.
+    pub async fn chat(&mut self, prompt: Bytes) {
+        let upload = (prompt.len() as u64, text::whole(prompt));
+        let answer = text_of(self.send("/v1/messages?paced", Some(upload)).await).await;
+        assert_eq!(answer.len(), super::model::long_answer().map(str::len).sum::<usize>());
     }
 
     async fn send(&mut self, path: &str, upload: Option<(u64, Body)>) -> Response<Incoming> {

@@ -20,7 +20,7 @@ pub use cores::Cores;
 pub use cost::{Cost, SETTLE, cost};
 pub use model::prompt;
 pub use origin::{BusyOrigin, customer_key};
-pub use samples::{median, spread};
+pub use samples::{confidence_interval, estimate, median, spread};
 pub use usage::{Usage, claim_descriptors};
 
 /// The origin's name.

@@ -10,6 +10,12 @@ pub(super) const ANSWER: [&str; 3] = [
     "event: message_delta\ndata: {\"type\":\"message_delta\",\"delta\":{\"stop_reason\":\"end_turn\"},\"usage\":{\"output_tokens\":3}}\n\nevent: message_stop\ndata: {\"type\":\"message_stop\"}\n\n",
 ];
 
+/// The same with 100 tokens, each in an event of its own.
+pub(super) fn long_answer() -> impl Iterator<Item = &'static str> {
+    let [first, token, last] = ANSWER;
+    [first].into_iter().chain([token; 100]).chain([last])
+}
+
 /// A request of about `size` bytes: 20 tools, and turns that each read 2 kB of source code.
 pub fn prompt(size: usize) -> Bytes {
     let source = "    let name = read(\"a/b.txt\")?; // A line of code.\n".repeat(40);

@@ -5,10 +5,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use futures_util::{FutureExt, StreamExt, stream};
+use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{Request, Response};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
@@ -22,19 +24,23 @@ use rustls::pki_types::pem::PemObject;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{broadcast, oneshot};
+use tokio::time::sleep;
 use tokio_rustls::TlsAcceptor;
 
 use super::text::{self, Body};
-use super::{HOST, REAL_KEY};
+use super::{HOST, REAL_KEY, model};
 use crate::{Gate, World};
+
+const TOKEN_PAUSE: Duration = Duration::from_millis(1);
 
 /// Serves [`HOST`] on port 443, on one thread. Dropping it closes every socket at once.
 ///
 /// | path | answer |
 /// |---|---|
 /// | `/bytes/N` | N bytes |
+/// | `/gzip` | Compressed JSON |
 /// | `/upload` | The size of the request's body |
-/// | `/v1/messages` | A model's streamed answer |
+/// | `/v1/messages` | A model's streamed answer; with `?paced`, a long one that comes token by token |
 /// | `/echo/WORD` | WORD, a space and the key that came with it |
 /// | `/customer/NAME` | The key, or 409 if it is not the [`customer_key`] of NAME |
 /// | `/events` | Whatever [`Self::announce`] is given from then on |
@@ -154,12 +160,20 @@ impl State {
                 let reply = reply.header(CONTENT_TYPE, "text/plain").header(CONTENT_LENGTH, size);
                 reply.body(text::body(size.parse().expect("a size")))
             }
+            ("gzip", _) => {
+                reply.header(CONTENT_ENCODING, "gzip").body(text::whole(text::GZIP.clone()))
+            }
             ("upload", _) => reply.body(text::whole(text::check(body).await?.to_string())),
             ("v1", "messages") => {
                 body.collect().await?;
-                let events = super::model::ANSWER.map(|event| Ok(Frame::data(Bytes::from(event))));
+                let frame = |event: &'static str| Ok(Frame::data(Bytes::from(event)));
+                let after_a_pause = move |event| sleep(TOKEN_PAUSE).map(move |()| frame(event));
+                let events = match head.uri.query() {
+                    Some("paced") => stream::iter(model::long_answer()).then(after_a_pause).boxed(),
+                    _ => stream::iter(model::ANSWER.map(frame)).boxed(),
+                };
                 let reply = reply.header(CONTENT_TYPE, "text/event-stream");
-                reply.body(StreamBody::new(futures_util::stream::iter(events)).boxed_unsync())
+                reply.body(StreamBody::new(events).boxed_unsync())
             }
             ("echo", word) => {
                 self.echoed_keys.lock().insert(key.to_owned());
@@ -170,7 +184,7 @@ impl State {
             }
             ("customer", _) => reply.status(409).body(text::whole("")),
             ("events", _) => {
-                let events = futures_util::stream::unfold(self.events.subscribe(), next_event);
+                let events = stream::unfold(self.events.subscribe(), next_event);
                 let reply = reply.header(CONTENT_TYPE, "text/event-stream");
                 reply.body(StreamBody::new(events).boxed_unsync())
             }

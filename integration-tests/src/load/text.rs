@@ -2,11 +2,14 @@
 //! gives the scrubber no easy ride.
 
 use std::convert::Infallible;
+use std::io::Write;
 use std::sync::LazyLock;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
@@ -18,6 +21,19 @@ static PERIOD: LazyLock<&[u8]> = LazyLock::new(|| {
     let blocks = (0..6151_u32).map(|n| digest(&SHA256, &n.to_le_bytes()));
     let noise: Vec<u8> = blocks.flat_map(|block| block.as_ref().to_vec()).collect();
     BASE64_STANDARD.encode(noise).into_bytes().leak()
+});
+
+/// A megabyte of JSON in gzip, much as a package index sends it.
+pub(super) static GZIP: LazyLock<Bytes> = LazyLock::new(|| {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    for (n, hash) in PERIOD.chunks(44).enumerate() {
+        let hash = hash.escape_ascii();
+        let entry = format!(
+            r#"{{"name":"package-{n}","version":"1.{n}.0","license":"MIT","main":"index.js","engines":{{"node":">=20"}},"integrity":"sha256-{hash}"}},"#
+        );
+        encoder.write_all(entry.as_bytes()).expect("room in memory");
+    }
+    encoder.finish().expect("room in memory").into()
 });
 
 pub(super) fn whole(content: impl Into<Bytes>) -> Body {
