@@ -4,8 +4,6 @@
 mod dns;
 mod http;
 mod http1;
-mod http1_errors;
-mod http1_idle;
 mod http2_errors;
 mod inspect;
 mod opaque;

@@ -10,9 +10,9 @@ use lazaret_monitor::Event;
 use lazaret_rules::{Reason, Refusal};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 
-use super::http::{MAX_HEAD, MAX_HEADERS};
-use super::http1_idle::Activity;
-use super::peeked::PeekedStream;
+use super::idle::Activity;
+use crate::frontend::http::{MAX_HEAD, MAX_HEADERS};
+use crate::frontend::peeked::PeekedStream;
 use crate::pipeline::{Reply, refusal_response};
 
 /// curl and others send these as they are, and origins take them. The `http` crate does not.
@@ -34,7 +34,7 @@ pub(super) struct Http1Stream {
 }
 
 /// A client that sent a head that cannot be read.
-pub(super) struct Malformed {
+pub(crate) struct Malformed {
     stream: PeekedStream,
     status: StatusCode,
     refusal: Refusal,
@@ -123,7 +123,7 @@ impl Http1Stream {
 
 impl Malformed {
     /// Notes the refusal in `event`, and tells the client.
-    pub(super) fn answer(self, event: &mut Event) {
+    pub(crate) fn answer(self, event: &mut Event) {
         let Self { mut stream, status, refusal } = self;
         let (head, reply) = refusal_response(event, &refusal).into_parts();
         event.status = Some(status.as_u16());

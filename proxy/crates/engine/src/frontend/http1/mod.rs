@@ -1,5 +1,10 @@
 //! Speaking HTTP/1 to a client.
 
+mod errors;
+mod idle;
+#[cfg(test)]
+mod tests;
+
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::Poll;
@@ -14,9 +19,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::timeout_at;
 use tokio_util::sync::CancellationToken;
 
+use self::errors::{Http1Stream, Malformed};
+use self::idle::{Activity, HeadTimeout, Silence};
 use super::http::{MAX_HEAD, MAX_HEADERS, infallible};
-use super::http1_errors::{Http1Stream, Malformed};
-use super::http1_idle::{Activity, HeadTimeout, Silence};
 use super::peeked::PeekedStream;
 use crate::pipeline::Response;
 
