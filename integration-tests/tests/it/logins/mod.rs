@@ -3,7 +3,7 @@
 mod canary;
 mod certificates;
 mod postgres;
-mod ssh;
+pub(crate) mod ssh;
 
 use lazaret_integration_tests::{
     Cmd, Finished, Gateway, Running, Sandbox, World, isolated_unprivileged, pinned_tool, tool,

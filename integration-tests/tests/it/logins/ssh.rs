@@ -46,7 +46,7 @@ fn sshd_for(world: &World, names: &[&str], host_key: &str, settings: &str) -> Op
 }
 
 /// A server whose key is in `known_hosts`, and the key `deploy` for it.
-pub(super) fn server(world: &World) -> Option<Running> {
+pub(crate) fn server(world: &World) -> Option<Running> {
     tool("ssh-keygen")?;
     world.name_the_user();
     for name in ["host", "deploy"] {

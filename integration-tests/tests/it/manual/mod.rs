@@ -1,10 +1,19 @@
-//! The manual's references lead somewhere.
+//! The manual's references lead somewhere, and its examples work.
+
+mod examples;
+mod picture;
 
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let files = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let pages = files.filter(|page| page.extension().is_some_and(|end| end == "md"));
+    pages.chain([root().join("README.md")])
 }
 
 fn has_heading(page: &str, anchor: &str) -> bool {
@@ -30,10 +39,8 @@ fn threat_model_names_tests_that_exist() {
 
 #[test]
 fn links_lead_to_files_and_headings() {
-    let pages = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|page| page.extension().is_some_and(|end| end == "md"));
     let mut broken = Vec::new();
-    for page in pages.chain([root().join("README.md")]) {
+    for page in pages() {
         let text = read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
         for link in links.filter(|link| !link.contains("://")) {
