@@ -9,7 +9,7 @@ use lazaret_rules::{Destination, Host, Reason, Refusal, Scheme};
 
 use super::http::IDLE_TIMEOUT;
 use super::peeked::{OPENING_TIMEOUT, PeekedStream, Protocol};
-use super::{Frontend, http1};
+use super::{Frontend, http1, http2};
 use crate::caller::Caller;
 use crate::pipeline::{Access, Entry};
 
@@ -114,7 +114,7 @@ impl Frontend {
         };
         if is_http2 {
             let record = |refusal: &Refusal| shared.record_malformed(|event| event.refuse(refusal));
-            Box::pin(self.serve_http2(stream, answer, record, is_curl)).await;
+            Box::pin(http2::serve(stream, &self.draining, answer, record, is_curl)).await;
         } else if let Err(malformed) =
             http1::serve(stream, IDLE_TIMEOUT, &self.draining, answer).await
         {

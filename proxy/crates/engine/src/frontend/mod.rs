@@ -4,7 +4,7 @@
 mod dns;
 mod http;
 mod http1;
-mod http2_errors;
+mod http2;
 mod inspect;
 mod opaque;
 mod peeked;

@@ -8,7 +8,7 @@ use lazaret_monitor::EventId;
 use lazaret_rules::{Reason, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::peeked::PeekedStream;
+use super::batch::BatchedWrites;
 
 const FRAME_HEAD: usize = 9;
 const HEADERS: u8 = 1;
@@ -25,7 +25,7 @@ const DETAIL: &str =
 /// Follows the frames that are written. hyper puts each frame's head, and all of a control frame,
 /// in the first slice of a write.
 pub(super) struct Http2Stream<F> {
-    stream: PeekedStream,
+    stream: BatchedWrites,
     /// Writes a refusal's line.
     record: F,
     /// What is still to be written of the current frame.
@@ -39,7 +39,7 @@ pub(super) struct Http2Stream<F> {
 }
 
 impl<F: Fn(&Refusal) -> EventId> Http2Stream<F> {
-    pub(super) fn new(stream: PeekedStream, record: F, is_curl: bool) -> Self {
+    pub(super) fn new(stream: BatchedWrites, record: F, is_curl: bool) -> Self {
         Self { stream, record, frame_left: 0, response: Vec::new(), last_answered: [0; 4], is_curl }
     }
 
