@@ -11,13 +11,13 @@ use lazaret_monitor::Observer;
 use parking_lot::Mutex;
 
 use self::page::Page;
-use self::traffic::Traffic;
+use self::traffic::TrafficByThread;
 
 const READY: &str = "Whether /readyz answers 200.";
 
 #[derive(Default)]
 pub(super) struct Metrics {
-    traffic: Mutex<Traffic>,
+    traffic: TrafficByThread,
     upkeep: Mutex<Upkeep>,
 }
 
@@ -36,7 +36,7 @@ impl Metrics {
     /// Counts each event, before floods are merged.
     pub(super) fn observer(self: &Arc<Self>) -> Observer {
         let metrics = self.clone();
-        Box::new(move |event| metrics.traffic.lock().count(event))
+        Box::new(move |event| metrics.traffic.count(event))
     }
 
     pub(super) fn note_reload(&self, has_worked: bool) {
@@ -85,7 +85,7 @@ impl Metrics {
     pub(super) fn render(&self, engine: &Engine) -> String {
         let (status, upkeep, mut page) = (engine.status(), *self.upkeep.lock(), Page::default());
         // Copied, so that no request waits while the page is written.
-        let traffic = self.traffic.lock().clone();
+        let traffic = self.traffic.total();
         traffic.write(&mut page);
 
         page.gauge("lazaret_sandboxes", "Sandboxes that any replica knows.", status.sandboxes);

@@ -2,16 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use lazaret_monitor::{Event, Kind, Verdict};
 use lazaret_rules::{Action, Reason, Signal};
+use parking_lot::Mutex;
 
 use super::page::Page;
 
 /// In milliseconds. A model's answer streams for minutes.
 const BUCKETS: [u64; 12] = [5, 10, 25, 50, 100, 250, 500, 1000, 5000, 15_000, 60_000, 300_000];
 
-#[derive(Clone, Default)]
+/// Each thread counts in a part of its own, so that requests on different cores share no lock.
+#[derive(Default)]
+pub(super) struct TrafficByThread([Mutex<Traffic>; 32]);
+
+#[derive(Default)]
 pub(super) struct Traffic {
     /// `None` is whoever could not be identified.
     tasks: BTreeMap<Option<Arc<str>>, OfTask>,
@@ -20,7 +26,7 @@ pub(super) struct Traffic {
     milliseconds: u64,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct OfTask {
     decisions: Counts<(&'static str, Verdict, Option<Reason>)>,
     secrets: Counts<Arc<str>>,
@@ -35,8 +41,38 @@ struct OfTask {
 /// So few that a search is quicker than a hash.
 type Counts<K> = Vec<(K, u64)>;
 
+impl TrafficByThread {
+    pub(super) fn count(&self, event: &Event) {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static THREAD: usize = THREADS.fetch_add(1, Ordering::Relaxed));
+        self.0[THREAD.with(|number| number % self.0.len())].lock().count(event);
+    }
+
+    pub(super) fn total(&self) -> Traffic {
+        let mut total = Traffic::default();
+        self.0.iter().for_each(|part| total.merge(&part.lock()));
+        total
+    }
+}
+
 impl Traffic {
-    pub(super) fn count(&mut self, event: &Event) {
+    fn merge(&mut self, other: &Self) {
+        for (name, more) in &other.tasks {
+            let task = self.tasks.entry(name.clone()).or_default();
+            more.decisions.iter().for_each(|(key, count)| add(&mut task.decisions, key, *count));
+            more.secrets.iter().for_each(|(key, count)| add(&mut task.secrets, key, *count));
+            more.alerts.iter().for_each(|(key, count)| add(&mut task.alerts, key, *count));
+            task.bytes_up += more.bytes_up;
+            task.bytes_down += more.bytes_down;
+            task.tokens_in = task.tokens_in.saturating_add(more.tokens_in);
+            task.tokens_out = task.tokens_out.saturating_add(more.tokens_out);
+            task.cost_usd += more.cost_usd;
+        }
+        self.durations.iter_mut().zip(other.durations).for_each(|(count, more)| *count += more);
+        self.milliseconds += other.milliseconds;
+    }
+
+    fn count(&mut self, event: &Event) {
         let kind = match event.kind {
             Kind::Request => "request",
             Kind::Connect => "connect",
@@ -49,10 +85,10 @@ impl Traffic {
         };
         let task = self.tasks.entry(event.task.clone()).or_default();
         if let (Kind::Alert, Some(alert)) = (event.kind, event.signal.zip(event.action)) {
-            return add(&mut task.alerts, &alert);
+            return add(&mut task.alerts, &alert, 1);
         }
-        add(&mut task.decisions, &(kind, event.verdict, event.reason));
-        event.secrets.iter().for_each(|secret| add(&mut task.secrets, secret));
+        add(&mut task.decisions, &(kind, event.verdict, event.reason), 1);
+        event.secrets.iter().for_each(|secret| add(&mut task.secrets, secret, 1));
         task.bytes_up += event.bytes_up.unwrap_or_default();
         task.bytes_down += event.bytes_down.unwrap_or_default();
         task.tokens_in = task.tokens_in.saturating_add(event.tokens_in.unwrap_or_default());
@@ -149,9 +185,43 @@ impl Traffic {
     }
 }
 
-fn add<K: Clone + PartialEq>(counts: &mut Counts<K>, key: &K) {
+fn add<K: Clone + PartialEq>(counts: &mut Counts<K>, key: &K, more: u64) {
     match counts.iter_mut().find(|(known, _)| known == key) {
-        Some((_, count)) => *count += 1,
-        None => counts.push((key.clone(), 1)),
+        Some((_, count)) => *count += more,
+        None => counts.push((key.clone(), more)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn total_is_the_same_on_one_thread_and_on_many() {
+        let request = Event {
+            secrets: vec!["KEY".into()],
+            bytes_up: Some(1),
+            bytes_down: Some(2),
+            tokens_in: Some(3),
+            tokens_out: Some(4),
+            cost_usd: Some(0.5),
+            duration_ms: Some(30),
+            ..Event::new(Kind::Request, Verdict::Allow)
+        };
+        let (signal, action) = (Some(Signal::MetadataAttempt), Some(Action::Kill));
+        let events = [request, Event { signal, action, ..Event::new(Kind::Alert, Verdict::Deny) }];
+        let (mut one, many) = (Traffic::default(), TrafficByThread::default());
+        std::thread::scope(|scope| {
+            for event in events.iter().cycle().take(100) {
+                one.count(event);
+                scope.spawn(|| many.count(event));
+            }
+        });
+        let [one, many] = [one, many.total()].map(|traffic| {
+            let mut page = Page::default();
+            traffic.write(&mut page);
+            page.finish()
+        });
+        assert_eq!(many, one);
     }
 }
