@@ -146,8 +146,7 @@ impl<'a> LocalSession<'a> {
             max_connections: wiring::claim_descriptors(),
         };
 
-        // One thread keeps up with one sandbox, and costs less for each request than two.
-        let runtime = wiring::runtime(1)?;
+        let runtime = wiring::runtime_with_one_worker()?;
         let outcome = runtime.block_on(async {
             let engine = Engine::start(plan, settings).await?;
             engine.warnings().iter().for_each(report::warning);

@@ -1,11 +1,13 @@
 //! What `run` and `serve` both do to get an engine going.
 
 use std::io;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::Context;
 use lazaret_engine::Workers;
 use lazaret_rules::UpstreamProxy;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use zeroize::Zeroizing;
 
@@ -13,6 +15,8 @@ use zeroize::Zeroizing;
 const MAX_CONNECTIONS: usize = 16_384;
 /// From this many connections to origins on, idle ones give way. Each takes memory too.
 const MAX_POOLED: usize = 4096;
+/// A worker's runtime holds four itself, which must stay a small share of a low limit.
+const DESCRIPTORS_FOR_EACH_WORKER: usize = 256;
 
 /// A runtime with a thread for each core that this process may use, up to `most`.
 ///
@@ -24,10 +28,22 @@ pub(crate) fn runtime(most: usize) -> anyhow::Result<Runtime> {
     builder.worker_threads(threads).enable_all().build().context("cannot start the runtime")
 }
 
-/// A thread for the proxy's connections on each core. A single core needs none but the caller's.
+/// For one sandbox, whose requests cost least on one thread. That thread is not the caller's, so
+/// it serves on while the caller blocks, as for a snapshot.
+pub(crate) fn runtime_with_one_worker() -> anyhow::Result<Runtime> {
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(1).enable_all().build().context("cannot start the runtime")
+}
+
+/// A thread for the proxy's connections on each core. Where one will do, the caller's runtime serves.
 pub(crate) fn workers() -> io::Result<Option<Arc<Workers>>> {
-    let cores = std::thread::available_parallelism().ok().filter(|cores| cores.get() > 1);
-    cores.map(Workers::start).transpose()
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let count = cores.min(descriptor_limit().unwrap_or(usize::MAX) / DESCRIPTORS_FOR_EACH_WORKER);
+    NonZeroUsize::new(count).filter(|count| count.get() > 1).map(Workers::start).transpose()
+}
+
+fn descriptor_limit() -> Option<usize> {
+    getrlimit(Resource::Nofile).current?.try_into().ok()
 }
 
 /// Takes all the descriptors that the system allows, and says how many connections that leaves
@@ -35,17 +51,11 @@ pub(crate) fn workers() -> io::Result<Option<Arc<Workers>>> {
 ///
 /// Children inherit the limit, so start a sandbox first.
 pub(crate) fn claim_descriptors() -> usize {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-        if let Some(Ok(limit)) = getrlimit(Resource::Nofile).current.map(usize::try_from) {
-            lazaret_net::limit_pooled_connections(MAX_POOLED.min(limit / 3));
-            return MAX_CONNECTIONS.min(limit / 4);
-        }
-    }
-    MAX_CONNECTIONS
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let Some(limit) = descriptor_limit() else { return MAX_CONNECTIONS };
+    lazaret_net::limit_pooled_connections(MAX_POOLED.min(limit / 3));
+    MAX_CONNECTIONS.min(limit / 4)
 }
 
 /// The corporate proxy in the caller's own `HTTPS_PROXY` and `NO_PROXY`, with its credentials.
