@@ -35,7 +35,7 @@ policy:
 # The Secret that holds the files made by `lazaret ca init` and `lazaret ca rotate`.
 keysSecret: lazaret-keys
 
-# For `from: env:NAME` and the secret stores, in the form of a container's fields.
+# For `from: env:NAME` and secret managers, in the form of a container's fields.
 env: []
 envFrom: []
 extraArgs: []

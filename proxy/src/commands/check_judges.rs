@@ -57,7 +57,7 @@ pub(crate) fn sends_a_key(policy: &Policy) -> bool {
         || policy.upstream().proxy.iter().any(|proxy| proxy.credentials.is_some())
 }
 
-/// Reaches models and stores as the policy's `upstream` says, or else through the caller's own proxy.
+/// Reaches models and secret managers as the policy's `upstream` says, or else through the caller's own proxy.
 pub(super) async fn client(policy: &Policy) -> anyhow::Result<Client> {
     let mut upstream = policy.upstream().clone();
     if upstream.proxy.is_none()

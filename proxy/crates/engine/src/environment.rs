@@ -119,7 +119,7 @@ pub fn database_variables(task: &Task, bundle: &str) -> Option<(String, String)>
 }
 
 /// The variable that an optional secret is read from. A gateway that lacks it always will, unlike
-/// a file or a store's entry.
+/// a file or a secret manager's entry.
 pub fn optional_variable(secret: &SecretSpec) -> Option<&str> {
     match secret.source() {
         Source::Env(name) if secret.optional() => Some(name),

@@ -51,7 +51,7 @@ impl PodPolicy {
         lazaret_vault::variables(&[0; 32], self.task.name(), secret)
     }
 
-    /// Where the value of this name goes. Nowhere for a secret that comes from a store.
+    /// Where the value of this name goes. Nowhere for a secret that comes from a secret manager.
     pub(crate) fn place_named(&self, name: &str) -> Option<Place> {
         let secret = self.task.secrets().iter().find(|secret| **secret.name() == *name);
         match secret.map(|secret| secret.source()) {
@@ -76,10 +76,12 @@ impl PodPolicy {
                     places.push(Place::File(self.files.place_of(path)?));
                 }
                 Source::Exec(_) => {
-                    bail!("the sidecar cannot run {part}\nhelp: use `env:`, `file:` or a store")
+                    bail!(
+                        "the sidecar cannot run {part}\nhelp: use `env:`, `file:` or a secret manager"
+                    )
                 }
                 Source::SshAgent(_) => {
-                    bail!("the sidecar has no SSH agent\nhelp: use `file:` or a store")
+                    bail!("the sidecar has no SSH agent\nhelp: use `file:` or a secret manager")
                 }
                 _ => {}
             }

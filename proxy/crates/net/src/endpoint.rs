@@ -1,4 +1,4 @@
-//! A service that the operator configured: a secret store, a judge, a collector.
+//! A service that the operator configured: a secret manager, a judge, a collector.
 
 use std::fmt;
 use std::net::IpAddr;

@@ -180,7 +180,7 @@ impl Reloader {
             anyhow::Ok(())
         };
         let outcome = reloading.await;
-        // Otherwise a secret store's bad moment would leave this replica on the old policy.
+        // Otherwise a secret manager's bad moment would leave this replica on the old policy.
         self.retry_at = outcome.is_err().then(|| Instant::now() + RETRY_AFTER);
         outcome
     }

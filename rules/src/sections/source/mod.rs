@@ -143,7 +143,7 @@ impl Source {
         variables.collect()
     }
 
-    /// What a sandbox must not change: the files that a command names, and a store's roots.
+    /// What a sandbox must not change: the files that a command names, and a secret manager's roots.
     pub fn programs(&self) -> Vec<PathBuf> {
         let files = self.parts().into_iter().flat_map(|part| match part {
             Self::Exec(exec) => exec.files().collect(),

@@ -47,7 +47,7 @@ impl AccessState {
             return Err(unauthenticated("the policy's `clients` no longer name this caller"));
         }
         if self.isolated.load(Ordering::Relaxed) {
-            let detail = "this replica cannot reach the store of revocations and budgets";
+            let detail = "this replica cannot reach Valkey, which has the revocations and budgets";
             return Err(Refusal::new(Reason::Overloaded, detail));
         }
         Ok(())

@@ -59,17 +59,17 @@ pub(super) async fn run(frontend: Weak<Frontend>, registry: Arc<Registry>) {
             saving = Some(tokio::task::spawn_blocking(save));
         }
         if now >= next_search || registry.is_crowded() {
-            let is_stored = frontend.auth.fleet.takes_writes();
-            let kept = registry.forget_finished(|it| can_start_afresh(&snapshot, it, is_stored));
+            let is_in_valkey = frontend.auth.fleet.takes_writes();
+            let kept = registry.forget_finished(|it| can_start_afresh(&snapshot, it, is_in_valkey));
             next_search = now + MAX_PAUSE.min(PAUSE_FOR_EACH * kept as u32);
         }
     }
 }
 
 /// Whether forgetting a sandbox would refill none of its budgets.
-fn can_start_afresh(snapshot: &Snapshot, account: &Account, is_stored: bool) -> bool {
+fn can_start_afresh(snapshot: &Snapshot, account: &Account, is_in_valkey: bool) -> bool {
     let budget = &account.budget;
-    match budget.shared_usage.as_ref().filter(|_| is_stored) {
+    match budget.shared_usage.as_ref().filter(|_| is_in_valkey) {
         Some(shared_usage) => shared_usage.has_sent(budget.totals_here()),
         None => snapshot.written(&account.task).is_ok_and(|task| {
             let limits = task.limits();

@@ -21,7 +21,7 @@ impl Fleet {
     /// Waits until this replica knows all that Valkey knew at the call, but for the listings that
     /// it is still reading after its start. Returns false if Valkey does not answer.
     pub(crate) async fn refresh(&self) -> bool {
-        self.store.get().is_none() || self.send(Batch::default()).await.is_some()
+        self.membership.get().is_none() || self.send(Batch::default()).await.is_some()
     }
 
     /// What each sandbox has used through all replicas. Nothing if Valkey does not answer.
@@ -53,7 +53,7 @@ impl Fleet {
     /// Of all the sandboxes that replicas propose for one request, the first. `None` if Valkey
     /// cannot tell.
     pub(crate) async fn first_for_request(&self, proposed: Listing) -> Option<Listing> {
-        let (Some(request), Some(_)) = (&proposed.request, self.store.get()) else {
+        let (Some(request), Some(_)) = (&proposed.request, self.membership.get()) else {
             return Some(proposed);
         };
         // Valkey has forgotten an older request, which only its listing then shows.
@@ -72,17 +72,17 @@ impl Fleet {
         answer: (String, Answer),
         actor: Option<Arc<str>>,
     ) -> Option<Result<Question, AnswerError>> {
-        let store = self.store.get().filter(|store| store.is_connected())?;
+        let membership = self.membership.get().filter(|membership| membership.is_connected())?;
         let id = self.peers.relay(to, answer, actor);
-        store.wait_until(SETTLE, || self.peers.outcome(&id).is_some()).await;
+        membership.wait_until(SETTLE, || self.peers.outcome(&id).is_some()).await;
         self.peers.outcome(&id)
     }
 
     async fn send(&self, commands: Batch) -> Option<Vec<Reply>> {
-        let store = self.store.get().filter(|store| store.is_connected())?;
+        let membership = self.membership.get().filter(|membership| membership.is_connected())?;
         let (asker, replies) = oneshot::channel();
         self.errands.lock().push((commands, asker));
-        store.needs_sync.notify_one();
+        membership.needs_sync.notify_one();
         tokio::time::timeout(SETTLE, replies).await.ok()?.ok()
     }
 }

@@ -45,7 +45,7 @@ const READ_LISTINGS: Duration = Duration::from_secs(30);
 /// How long Valkey must take writes to count as having room. At its limit it takes some.
 const STEADY: Duration = Duration::from_secs(2);
 
-/// It does nothing until it has joined a store.
+/// It does nothing until it has joined Valkey.
 pub(crate) struct Fleet {
     registry: Arc<Registry>,
     policy: CurrentPolicy,
@@ -58,10 +58,10 @@ pub(crate) struct Fleet {
     wanted: Wanted,
     /// Whether it has once read the list of sandboxes to its end.
     has_listings: AtomicBool,
-    store: OnceLock<Store>,
+    membership: OnceLock<Membership>,
 }
 
-struct Store {
+struct Membership {
     grace: Duration,
     connected: AtomicBool,
     last_heard: Mutex<Instant>,
@@ -74,7 +74,8 @@ struct Store {
 impl Fleet {
     pub(crate) fn new(registry: Arc<Registry>, policy: CurrentPolicy, name: String) -> Self {
         let (prefix, peers) = (format!("lazaret:{{{name}}}:"), Peers::new());
-        let (replica_name, token_keys, errands, wanted, has_listings, store) = Default::default();
+        let (replica_name, token_keys, errands, wanted, has_listings, membership) =
+            Default::default();
         Self {
             registry,
             policy,
@@ -85,7 +86,7 @@ impl Fleet {
             errands,
             wanted,
             has_listings,
-            store,
+            membership,
         }
     }
 
@@ -98,7 +99,7 @@ impl Fleet {
         let mut session = self.connect(&valkey).await?;
         self.peers.announce(self.this_replica(), Vec::new());
         let refusal = session.round(self).await?;
-        let store = self.store.get_or_init(|| Store {
+        let membership = self.membership.get_or_init(|| Membership {
             grace,
             connected: true.into(),
             last_heard: Mutex::new(Instant::now()),
@@ -106,9 +107,14 @@ impl Fleet {
             needs_sync: self.registry.needs_sync.clone(),
             rounds: watch::Sender::new(()),
         });
-        store.note_writes(refusal);
+        membership.note_writes(refusal);
         self.registry.budgets.are_replicated.store(true, Ordering::Relaxed);
-        tokio::spawn(keep_in_sync(Arc::downgrade(self), valkey, session, store.needs_sync.clone()));
+        tokio::spawn(keep_in_sync(
+            Arc::downgrade(self),
+            valkey,
+            session,
+            membership.needs_sync.clone(),
+        ));
         Ok(())
     }
 
@@ -118,18 +124,18 @@ impl Fleet {
 
     /// Waits until a replica that has just started knows the others' sandboxes, and says if it does.
     pub(crate) async fn wait_for_listings(&self) -> bool {
-        let Some(store) = self.store.get() else { return true };
-        store.wait_until(READ_LISTINGS, || self.has_listings()).await
+        let Some(membership) = self.membership.get() else { return true };
+        membership.wait_until(READ_LISTINGS, || self.has_listings()).await
     }
 
     /// Whether Valkey answers, if there is one.
     pub(crate) fn is_connected(&self) -> Option<bool> {
-        self.store.get().map(Store::is_connected)
+        self.membership.get().map(Membership::is_connected)
     }
 
     /// Whether Valkey refuses writes, if there is one.
     pub(crate) fn is_full(&self) -> Option<bool> {
-        self.store.get().map(|store| store.last_refused.lock().is_some())
+        self.membership.get().map(|membership| membership.last_refused.lock().is_some())
     }
 
     pub(crate) fn takes_writes(&self) -> bool {
@@ -139,17 +145,17 @@ impl Fleet {
     /// Whether Valkey has a change, and the other replicas have read it if it ends or gives back
     /// access. A failure of Valkey right afterwards then cannot keep it from them.
     pub(crate) async fn confirm_shared(&self, id: &SandboxId) -> bool {
-        let Some(store) = self.store.get() else { return true };
-        if !store.wait_until(SETTLE, || self.registry.is_shared(id)).await {
+        let Some(membership) = self.membership.get() else { return true };
+        if !membership.wait_until(SETTLE, || self.registry.is_shared(id)).await {
             return false;
         }
         let places = self.registry.places_of(id);
-        store.wait_until(HEARD_BY_ALL, || self.peers.have_read(places)).await
+        membership.wait_until(HEARD_BY_ALL, || self.peers.have_read(places)).await
     }
 
     /// Makes sure that a sandbox which has been away cannot spend again what it spent elsewhere.
     pub(crate) async fn catch_up(&self, account: &Arc<Account>) {
-        if self.store.get().is_none() {
+        if self.membership.get().is_none() {
             return;
         }
         self.wanted.note_connection(account);
@@ -170,10 +176,11 @@ impl Fleet {
     async fn bring_up_to_date(&self, budgets: impl Iterator<Item = &Budget>, ask: impl FnOnce()) {
         let usages = budgets.flat_map(|budget| &budget.shared_usage);
         let stale: Vec<_> = usages.filter(|usage| !usage.is_fresh()).collect();
-        if let Some(store) = self.store.get().filter(|_| !stale.is_empty()) {
+        if let Some(membership) = self.membership.get().filter(|_| !stale.is_empty()) {
             stale.iter().for_each(|usage| usage.ask());
             ask();
-            Box::pin(store.wait_until(CATCH_UP, || stale.iter().all(|it| it.is_fresh()))).await;
+            Box::pin(membership.wait_until(CATCH_UP, || stale.iter().all(|it| it.is_fresh())))
+                .await;
         }
     }
 
@@ -189,9 +196,9 @@ impl Fleet {
         settle: impl Fn(&RelayedAnswer) -> Result<Question, AnswerError>,
         questions: impl FnOnce() -> Vec<Question>,
     ) {
-        let Some(store) = self.store.get() else { return };
+        let Some(membership) = self.membership.get() else { return };
         if self.peers.take_answers(settle) | self.peers.announce(self.this_replica(), questions()) {
-            store.needs_sync.notify_one();
+            membership.needs_sync.notify_one();
         }
     }
 
@@ -206,24 +213,27 @@ impl Fleet {
 
     /// Stores what has been used since the last round, and that this replica has stopped.
     pub(crate) async fn leave(&self) {
-        let Some(store) = self.store.get() else { return };
+        let Some(membership) = self.membership.get() else { return };
         self.peers.leave();
         // A round that is under way may have begun before the last request ended.
         for _ in 0..2 {
             self.wanted.ask_about_everything();
-            let rounds = store.rounds.subscribe();
-            store.wait_until(SETTLE, || rounds.has_changed().unwrap_or(true)).await;
+            let rounds = membership.rounds.subscribe();
+            membership.wait_until(SETTLE, || rounds.has_changed().unwrap_or(true)).await;
         }
     }
 
     /// Stops all traffic once Valkey has been unreachable for too long.
     pub(crate) fn check_silence(&self) {
-        let Some(store) = self.store.get() else { return };
-        let last_heard = store.last_heard.lock();
-        if last_heard.elapsed() > store.grace
+        let Some(membership) = self.membership.get() else { return };
+        let last_heard = membership.last_heard.lock();
+        if last_heard.elapsed() > membership.grace
             && !self.registry.isolated.swap(true, Ordering::Relaxed)
         {
-            tracing::error!("Valkey has been silent for {:?}: refusing all traffic", store.grace);
+            tracing::error!(
+                "Valkey has been silent for {:?}: refusing all traffic",
+                membership.grace
+            );
         }
     }
 
@@ -234,12 +244,12 @@ impl Fleet {
     }
 }
 
-impl Store {
+impl Membership {
     fn is_connected(&self) -> bool {
         self.connected.load(Ordering::Relaxed)
     }
 
-    /// Asks for rounds until `is_done`. Nobody waits for a store that is known to be down.
+    /// Asks for rounds until `is_done`. Nobody waits while Valkey is known to be down.
     async fn wait_until(&self, patience: Duration, is_done: impl Fn() -> bool) -> bool {
         let mut rounds = self.rounds.subscribe();
         let wait = async {
@@ -304,11 +314,14 @@ async fn keep_in_sync(
                 None => fleet.connect(&valkey).await?,
             };
             let refusal = session.round(&fleet).await?;
-            fleet.store.get().inspect(|store| store.note_writes(refusal));
+            fleet.membership.get().inspect(|membership| membership.note_writes(refusal));
             Ok(session)
         };
         let outcome = outcome.await;
-        fleet.store.get().inspect(|store| store.note(&fleet.registry, outcome.as_ref().map(drop)));
+        fleet
+            .membership
+            .get()
+            .inspect(|membership| membership.note(&fleet.registry, outcome.as_ref().map(drop)));
         session = outcome.ok();
         if session.is_none() {
             fleet.errands.lock().clear();

@@ -117,7 +117,7 @@ impl Session {
         self.last_decision.is_some_and(|at| at.elapsed() < BUSY_FOR)
     }
 
-    /// Reads Valkey's clock, and starts over with a new connection, an emptied store, or one that
+    /// Reads Valkey's clock, and starts over with a new connection, an emptied Valkey, or one that
     /// takes writes again.
     async fn read_clock_and_epoch(
         &mut self,
@@ -158,7 +158,7 @@ impl Session {
             unread = self.read_pages(streams, unread).await?;
         }
         Ok(had_listings
-            || fleet.store.get().is_some()
+            || fleet.membership.get().is_some()
                 && self.read_pages(streams, vec![Registry::LISTINGS]).await?.is_empty())
     }
 

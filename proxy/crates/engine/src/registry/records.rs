@@ -32,7 +32,7 @@ pub enum RevocationError {
         /// What went wrong.
         cause: io::Error,
     },
-    /// There is neither a file nor a store, so it holds until the process ends.
+    /// There is neither a file nor Valkey, so it holds until the process ends.
     #[error("{0}")]
     Unkept(String),
     /// There is no room for an id that this process does not know.

@@ -22,7 +22,7 @@ use crate::{Options, annotations, keys};
 
 /// A pod's annotations may take 256 KiB together, and it needs some of its own.
 const MAX_POLICY_BYTES: usize = 200 << 10;
-/// How the variables start that a store reads though the policy does not name them.
+/// How the variables start that a secret manager reads though the policy does not name them.
 const STORE_PREFIXES: [&str; 3] = ["AWS_", "BAO_", "VAULT_"];
 
 /// One policy, ready for the pods of any of its tasks.

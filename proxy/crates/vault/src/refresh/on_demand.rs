@@ -191,7 +191,7 @@ impl CachedSource {
 
 impl Demand {
     /// Holds back a read that is due until the value is used. Thousands of idle customers would
-    /// otherwise keep their store busy.
+    /// otherwise keep their secret manager busy.
     pub(super) async fn wait_for_use(&self) {
         if !self.was_used.load(Ordering::Relaxed) {
             let mut phase = self.phase.subscribe();

@@ -163,7 +163,7 @@ async fn keep_logins(stores: Arc<Stores>) {
 async fn release(stores: &Stores) {
     if timeout(CLOSING_TIME, stores.close()).await.is_err() {
         tracing::warn!(
-            "a store did not answer within {CLOSING_TIME:?}; its leases are left to expire"
+            "a secret manager did not answer within {CLOSING_TIME:?}; its leases are left to expire"
         );
     }
 }

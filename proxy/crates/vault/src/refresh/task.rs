@@ -125,7 +125,7 @@ impl SourceGroup {
 }
 
 impl Member {
-    /// The grace counts from when the read `began`, so that a store that hangs gains no time.
+    /// The grace counts from when the read `began`, so that a secret manager that hangs gains no time.
     fn fail(&self, error: &SourceError, began: Instant, is_first_failure: bool) {
         let grace = self.grace();
         if let Some(until) = grace.and_then(|grace| began.checked_add(grace)) {

@@ -1,4 +1,4 @@
-//! Requests to stores and issuers, with the retries that they all ask for.
+//! Requests to secret managers and issuers, with the retries that they all ask for.
 
 use std::path::Path;
 use std::time::{Duration, Instant};

@@ -43,7 +43,7 @@ fn named_by_digest(text: &str, detail: Detail) -> Result<Value, Problem> {
     Ok(Value { detail, ..Secret::new(&hex::encode(digest(&SHA256, text.as_bytes())))?.into() })
 }
 
-/// The text itself or, as a store keeps the halves in fields of their own, all PEM in its JSON.
+/// The text itself or, as a secret manager keeps the halves in fields of their own, all PEM in its JSON.
 fn pem_in(text: &str) -> Text {
     let json = Json::parse(text.as_bytes()).unwrap_or_default();
     let fields = json.as_object().into_iter().flat_map(|fields| fields.values());
@@ -57,7 +57,7 @@ fn pem_in(text: &str) -> Text {
                 is_in_block = part.starts_with("BEGIN ");
                 pem.extend(["-----", part, "-----\n"]);
             } else if is_in_block {
-                // A variable or a store may have turned the line ends into blanks, or into `\n`.
+                // A variable or a secret manager may have turned the line ends into blanks, or into `\n`.
                 let lines = part.split("\\n").flat_map(|it| it.split("\\r"));
                 let lines = lines.flat_map(|it| it.split(crate::secret::is_blank));
                 pem.extend(lines.filter(|it| !it.is_empty()).flat_map(|line| [line, "\n"]));

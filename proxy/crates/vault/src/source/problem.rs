@@ -19,7 +19,7 @@ pub struct SourceError {
     cause: String,
 }
 
-/// All of it is in Lazaret's own words: a store's error message may repeat what it was sent.
+/// All of it is in Lazaret's own words: a secret manager's error message may repeat what it was sent.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Problem {
     #[error("{0}")]
@@ -77,7 +77,7 @@ impl Problem {
         }
     }
 
-    /// How long the store asked us to wait before a retry.
+    /// How long the secret manager asked us to wait before a retry.
     pub(crate) fn retry_after(&self) -> Duration {
         match self {
             Problem::Busy { retry_after, .. } => *retry_after,
