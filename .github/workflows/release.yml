@@ -12,27 +12,52 @@ defaults:
     shell: bash
 
 jobs:
-  build:
+  # A job of its own, so that the benchmark's tools never run where the released binary is built.
+  profile:
     strategy:
       matrix:
         include:
           - {arch: amd64, runner: ubuntu-24.04}
           - {arch: arm64, runner: ubuntu-24.04-arm}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 90
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - name: Allow unprivileged user namespaces, which Ubuntu restricts
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: deploy/build profile
+      - uses: actions/upload-artifact@v4
+        with:
+          name: profile-${{ matrix.arch }}
+          path: target/lazaret.profdata
+
+  build:
+    needs: profile
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, runner: ubuntu-24.04}
+          - {arch: arm64, runner: ubuntu-24.04-arm}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
     env:
       ARCH: ${{ matrix.arch }}
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/download-artifact@v4
+        with:
+          name: profile-${{ matrix.arch }}
+          path: target
       - name: Build the static binary
         run: |
           rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-          # The profile is taken in user namespaces, which this runner forbids by default.
-          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-          deploy/build
+          deploy/build binary
           cp target/lazaret .
       - name: Build the image around it
         run: |
@@ -49,7 +74,7 @@ jobs:
           docker save "lazaret:$ARCH" | gzip >"dist/lazaret-$GITHUB_REF_NAME-image-$ARCH.tar.gz"
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.arch }}
+          name: dist-${{ matrix.arch }}
           path: dist
 
   publish:
@@ -65,6 +90,7 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           path: dist
+          pattern: dist-*
           merge-multiple: true
       - name: Add the chart and the checksums
         run: |

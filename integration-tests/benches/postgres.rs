@@ -104,6 +104,11 @@ fn measure(world: &World, args: &Args) {
         });
         println!("| {name} | {} |", cells.join(" | "));
     }
+    // A build that takes a profile writes it as it exits.
+    for Contender { driver, orders, .. } in contenders {
+        drop(orders);
+        driver.wait();
+    }
 }
 
 /// In session mode, which is all that Lazaret does.

@@ -90,7 +90,7 @@ impl Contender {
     }
 
     pub(crate) fn recipe(self, cores: usize) -> Recipe {
-        const SERVE: &str = "serve --listen {listen} --policy {file} --audit {folder}/audit.jsonl";
+        const SERVE: &str = "serve --listen {listen} --policy {file} --audit {folder}/audit.jsonl --metrics 127.0.0.1:0";
         let (arguments, configuration) = match self {
             Self::Lazaret => (SERVE, policy(1, 1) + &MORE_RULES.replace("HOST", HOST)),
             Self::Guarded => (SERVE, policy(1, 1) + &GUARDS.replace("HOST", HOST)),

@@ -38,6 +38,10 @@ struct Args {
     #[arg(long, value_name = "MS", default_value_t = 500, value_parser = clap::value_parser!(u64).range(100..=60_000))]
     sample: u64,
 
+    /// What the origin speaks. Only Lazaret is measured with `h2`
+    #[arg(long, default_value = "http/1.1", value_parser = ["http/1.1", "h2"])]
+    origin: String,
+
     /// Cargo passes this to every benchmark.
     #[arg(long, hide = true)]
     bench: bool,
@@ -52,11 +56,12 @@ fn compare(world: &World, args: &Args) -> Results {
     claim_descriptors();
     let cores = Cores::share_out();
     let stage = Stage { world, origin: world.public_address(&[HOST]) };
-    let _origin = BusyOrigin::start(world, stage.origin, "http/1.1");
+    let _origin = BusyOrigin::start(world, stage.origin, &args.origin);
     let sample = Duration::from_millis(args.sample);
     let measures = chosen(&args.measures);
     let mut contenders = chosen(&args.peers);
-    contenders.retain(|&peer| peer != Contender::Lazaret);
+    let speaks = |peer: Contender| peer.is_lazaret() || args.origin != "h2";
+    contenders.retain(|&peer| peer != Contender::Lazaret && speaks(peer));
     contenders.insert(0, Contender::Lazaret);
     contenders.retain(|&contender| measures.iter().any(|measure| measure.suits(contender)));
 

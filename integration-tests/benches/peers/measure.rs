@@ -23,6 +23,8 @@ pub(crate) enum Measure {
     Idle,
     /// CPU for a keep-alive request
     Request,
+    /// The same after a pause, in which a proxy may free its buffers
+    Paused,
     /// CPU for an HTTP/2 request
     Http2,
     /// CPU for a new connection
@@ -49,6 +51,7 @@ pub(crate) enum Measure {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Figure {
     Request,
+    Paused,
     Http2,
     Connection,
     Download,
@@ -84,8 +87,10 @@ impl Measure {
             Contender::Nginx | Contender::NginxMainline | Contender::Haproxy => self != Self::Start,
             // It closes each HTTP/1.1 connection after one request.
             Contender::Nono => self == Self::Connection,
-            Contender::Squid => self.cores() == 1 && !matches!(self, Self::Http2 | Self::Chat),
-            Contender::Mitmproxy => self.cores() == 1 && self != Self::Chat,
+            Contender::Squid => {
+                self.cores() == 1 && !matches!(self, Self::Paused | Self::Http2 | Self::Chat)
+            }
+            Contender::Mitmproxy => self.cores() == 1 && !matches!(self, Self::Paused | Self::Chat),
             Contender::LargePolicy => matches!(self, Self::Rest | Self::Request),
         }
     }
@@ -111,6 +116,10 @@ impl Measure {
                     _ => (Figure::RequestOnTwoCores, Figure::RateOnTwoCores),
                 };
                 vec![(cpu, cost.cpu_seconds * 1e6), (rate, cost.per_second / 1e3)]
+            }
+            Self::Paused => {
+                let cost = block_on(workload::paused_requests(caller, usage, sample));
+                vec![(Figure::Paused, cost.cpu_seconds * 1e6)]
             }
             Self::Http2 => {
                 let cost = block_on(workload::streams(caller, usage, sample));
@@ -167,6 +176,7 @@ impl Figure {
     pub(crate) fn label(self) -> &'static str {
         match self {
             Self::Request => "CPU for a keep-alive request, µs",
+            Self::Paused => "CPU for a request after a pause, µs",
             Self::Http2 => "CPU for an HTTP/2 request, µs",
             Self::Connection => "CPU for a new connection, µs",
             Self::Download => "CPU for a GB downloaded, s",

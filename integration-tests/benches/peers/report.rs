@@ -6,7 +6,7 @@ use std::fmt;
 use lazaret_integration_tests::World;
 use lazaret_integration_tests::load::{confidence_interval, estimate, median};
 
-use crate::contender::Contender::{self, LargePolicy, Lazaret, Nono};
+use crate::contender::Contender::{self, Guarded, LargePolicy, Lazaret, Nono};
 use crate::measure::Figure;
 
 type Series = (Figure, Contender);
@@ -14,20 +14,25 @@ type Series = (Figure, Contender);
 /// A figure's name, with the goal and the most that is acceptable where it has them.
 type Target = (&'static str, Option<[f64; 2]>);
 
-const AGAINST_THE_BEST: [(Figure, Target); 8] = [
+const AGAINST_THE_BEST: [(Figure, Target); 9] = [
     (Figure::Request, ("CPU for a keep-alive request", Some([0.7, 0.9]))),
     (Figure::Http2, ("The same over HTTP/2", Some([0.7, 0.9]))),
     (Figure::RequestOnTwoCores, ("The same on two cores", Some([0.7, 1.0]))),
+    (Figure::Paused, ("The same after a pause", None)),
     (Figure::Connection, ("CPU for a new connection", Some([0.4, 0.7]))),
     (Figure::Download, ("CPU for a GB downloaded", Some([0.6, 0.8]))),
     (Figure::Chat, ("CPU for a long prompt and its streamed answer", None)),
     (Figure::TailLatency, ("Added p99 latency", Some([0.8, 1.1]))),
     (Figure::Idle, ("Memory for an idle connection", Some([1.0, 1.3]))),
 ];
+const GUARDED_CHAT: Target = ("The same, with the prompt checked and the tokens counted", None);
 const REST: Target = ("Resident memory at rest", Some([20.0, 20.0]));
 const START: Target = ("`lazaret run -- true`", Some([2.0, 3.0]));
 const AGENT_START: Target = ("A second start of `lazaret agent`, 50,000 files", Some([2.0, 3.0]));
 const SCALE: Target = ("CPU for a request, large policy", Some([1.1, 1.3]));
+
+/// With fewer, no range holds the median with 95% confidence.
+const FEWEST_ROUNDS: usize = 6;
 
 pub(crate) struct Results {
     setting: String,
@@ -45,8 +50,12 @@ impl Results {
         let programs = contenders.iter().filter(|&&it| it == Lazaret || !it.is_lazaret());
         let versions: Vec<_> =
             programs.map(|one| format!("{} {}", one.name(), one.version(world))).collect();
+        let range = match usize::from(rounds) {
+            ..FEWEST_ROUNDS => "the lowest and highest",
+            _ => "their 95% confidence intervals",
+        };
         let setting = format!(
-            "{}. {cores} cores, {model}, Linux {}.\nMedians of {rounds} rounds, with their 95% confidence intervals.",
+            "{}. {cores} cores, {model}, Linux {}.\nMedians of {rounds} rounds, with {range}.",
             versions.join(", "),
             kernel.trim(),
         );
@@ -81,6 +90,10 @@ impl Results {
             if let Some((best, _)) = peers.min_by(|a, b| a.1.total_cmp(&b.1)) {
                 let ratios = self.ratios((figure, Lazaret), (figure, best));
                 target_row(out, target, best.name(), ratios, "×")?;
+                if figure == Figure::Chat {
+                    let ratios = self.ratios((figure, Guarded), (figure, best));
+                    target_row(out, GUARDED_CHAT, best.name(), ratios, "×")?;
+                }
             }
         }
         let connection = self.ratios((Figure::Connection, Lazaret), (Figure::Connection, Nono));
@@ -121,6 +134,7 @@ fn target_row(
     write!(out, "| {name} | {against} | {} |", estimate(&values, unit))?;
     let Some([goal, most]) = bounds else { return writeln!(out, " | | |") };
     let result = match confidence_interval(&values) {
+        _ if values.len() < FEWEST_ROUNDS => "too few rounds",
         [_, high] if high <= goal => "goal met",
         [_, high] if high <= most => "acceptable",
         [low, _] if low <= most => "at the bound",

@@ -9,6 +9,7 @@ const RESPONSE: u64 = 1024;
 const DOWNLOAD: u64 = 64_000_000;
 const PROMPT: usize = 200_000;
 const CONNECTIONS: usize = 32;
+const PAUSING_CONNECTIONS: usize = 120;
 const STREAMS_PER_CONNECTION: usize = 16;
 const HANDSHAKES_AT_ONCE: usize = 8;
 const IDLE_CONNECTIONS: usize = 2000;
@@ -17,6 +18,18 @@ const IDLE_CONNECTIONS: usize = 2000;
 pub(crate) async fn requests(caller: &Caller, usage: Usage, sample: Duration) -> Cost {
     let connections = join_all((0..CONNECTIONS).map(|_| caller.open())).await;
     cost(connections, usage, sample, fetch).await
+}
+
+/// The same where each client pauses first, as agents do.
+pub(crate) async fn paused_requests(caller: &Caller, usage: Usage, sample: Duration) -> Cost {
+    let connections = join_all((0..PAUSING_CONNECTIONS).map(|_| caller.open())).await;
+    // The pauses differ, so that the requests do not all come at once.
+    let pauses = (80..120).cycle().map(Duration::from_millis);
+    let once = async |(connection, pause): &mut (Connection, Duration)| {
+        tokio::time::sleep(*pause).await;
+        fetch(connection).await;
+    };
+    cost(connections.into_iter().zip(pauses).collect(), usage, sample, once).await
 }
 
 /// Of a request on an HTTP/2 connection.
