@@ -19,7 +19,7 @@ upstream:
   ca_files: [roots.pem]
 ";
 
-/// The steps in `docs/kubernetes.md`.
+/// The steps in `docs/guide-kubernetes.md`.
 pub(super) fn install(cluster: &Cluster<'_>) {
     let world = cluster.world;
     cluster.kubectl("create namespace fleet").ok();
