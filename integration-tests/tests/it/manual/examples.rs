@@ -27,7 +27,7 @@ macro_rules! test_each_page {
 }
 
 test_each_page! {
-    readme actions admin agents approvals audit benchmark certificates clients compile customers
+    readme actions architecture admin agents approvals audit benchmark certificates clients compile customers
     databases deploy gateway git governed guide_developer guide_gateway guide_kubernetes
     gvisor install judge kubernetes learning models monitor packages parameters policy
     presets proxy pushes sandbox secrets sources ssh testing tools undo
