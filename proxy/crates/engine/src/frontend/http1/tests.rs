@@ -123,6 +123,8 @@ async fn pause_at_any_byte_loses_nothing() {
     let requests = [post, chunked, GET].concat();
     for cut in 0..requests.len() {
         let mut client = Client::connect();
+        // So that hyper has begun to wait for a head.
+        sleep(Duration::from_millis(1)).await;
         client.send(&requests[..cut]).await;
         sleep(PAUSE).await;
         client.send(&requests[cut..]).await;
