@@ -1,6 +1,8 @@
 //! Starting and stopping `serve`.
 
+use std::io::Read;
 use std::net::TcpStream;
+use std::time::Duration;
 
 use lazaret_integration_tests::{isolated, wait_until};
 use rustix::process::Signal;
@@ -29,6 +31,20 @@ fn sigterm_lets_running_requests_finish_and_then_exits() {
         assert_eq!(wire.read_chunk().unwrap(), b"");
         assert_eq!(proxy.process.wait().code, 0);
         assert_eq!(world.audit().matching(&json!({"kind": "request", "bytes_down": 7})).len(), 1);
+    });
+}
+
+#[test]
+fn drain_closes_a_tunnel_in_which_nothing_was_said() {
+    isolated(|world| {
+        world.allow(&[API]);
+        let proxy = world.serve_with(|serve| serve.args(["--drain", "1h"]));
+        let silent = proxy.sandbox().tunnel("api.example.com:443");
+        // Well below the 30 s after which it would be closed in any case.
+        silent.socket().set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+        proxy.process.signal(Signal::TERM);
+        assert_eq!(silent.socket().read(&mut [0]).unwrap(), 0);
+        assert_eq!(proxy.process.wait().code, 0);
     });
 }
 

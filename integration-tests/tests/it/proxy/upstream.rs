@@ -210,6 +210,7 @@ fn idle_timeout_ends_a_silent_request_and_no_open_tunnel() {
         let answer = sandbox.curl(&[API_URL]);
         answer.assert_refused(504, "upstream_timeout");
         assert!(answer.text().contains("upstream.idle_timeout"), "{answer:?}");
+        world.audit().wait_for(json!({"reason": "upstream_timeout", "verdict": "deny"}));
         database.send("still here\n");
         assert_eq!(database.read_line(), "still here\n");
     });

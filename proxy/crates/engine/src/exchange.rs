@@ -350,6 +350,12 @@ impl OpenStream for Exchange {
 
     fn end(&self, refusal: Refusal) {
         self.cut(refusal);
+        // Its client is about to get the refusal, but the line does not wait for that.
+        self.note(|event| {
+            if event.kind == Kind::Request && event.status.is_none() && event.reason.is_none() {
+                self.why_cut().inspect(|refusal| event.refuse(refusal));
+            }
+        });
         self.release_download();
         self.finish();
     }

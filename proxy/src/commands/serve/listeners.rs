@@ -28,7 +28,7 @@ pub(super) struct ListenFlags {
     #[arg(long, value_name = "ADDR", value_parser = place)]
     transparent: Vec<Place>,
 
-    /// Answer DNS with stand-in addresses for --transparent; a port alone is on loopback
+    /// Answer DNS with fake addresses for --transparent; a port alone is on loopback
     #[arg(long, value_name = "ADDR", value_parser = place, requires = "transparent")]
     dns: Vec<Place>,
 

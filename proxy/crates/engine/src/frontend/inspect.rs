@@ -47,9 +47,9 @@ impl Frontend {
         let is_hopeless = refused.is_some() && ![80, 443].contains(&port);
         let patience = if is_hopeless { HOPELESS_TIMEOUT } else { OPENING_TIMEOUT };
         let mut unanswered = Unanswered { frontend: self.clone(), event, refusal: refused };
-        let Ok(Some(protocol)) = tokio::time::timeout(patience, stream.protocol()).await else {
-            return;
-        };
+        let opening = tokio::time::timeout(patience, stream.protocol());
+        let opening = self.draining.child_token().run_until_cancelled_owned(opening);
+        let Some(Ok(Some(protocol))) = opening.await else { return };
 
         if let (Some(refusal), Some(scheme)) = (&unanswered.refusal, stream.login_scheme()) {
             let (event, to) = (&mut unanswered.event, Destination { scheme, host, port });
