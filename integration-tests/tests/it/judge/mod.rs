@@ -25,7 +25,7 @@ const WEBHOOK: &str = "api: webhook, url: 'https://judge.example.com/hook', time
 const REAL_KEY: &str = "real-key-of-the-origin";
 const JUDGE_KEY: &str = "real-key-of-the-judge";
 const KEYS: [(&str, &str); 2] = [("API_KEY", REAL_KEY), ("JUDGE_KEY", JUDGE_KEY)];
-const CASES: &str = include_str!("../../../../docs/judge-cases.yaml");
+const CASES: &str = include_str!("../../../../examples/judge-cases.yaml");
 
 /// A proxy with one judged rule, its origin and one sandbox.
 struct Scene<'w> {
