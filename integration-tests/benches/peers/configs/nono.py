@@ -5,7 +5,7 @@ import signal
 
 from nono_py import ProxyConfig, RouteConfig, start_proxy
 
-host, port = "{listen}".split(":")
+host, _, port = "{listen}".partition(":")
 route = RouteConfig(
     prefix="api",
     upstream="https://{host}",
@@ -16,7 +16,9 @@ route = RouteConfig(
     tls_ca="{roots}",
 )
 proxy = start_proxy(
-    ProxyConfig(allowed_hosts=["{host}"], routes=[route], bind_addr=host, bind_port=int(port), intercept_ca_dir="{folder}")
+    ProxyConfig(
+        allowed_hosts=["{host}"], routes=[route], bind_addr=host, bind_port=int(port), intercept_ca_dir="{folder}"
+    )
 )
 print("listening on", json.dumps(proxy.env_vars() | proxy.credential_env_vars()), flush=True)
 signal.pause()
