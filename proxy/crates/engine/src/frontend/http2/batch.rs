@@ -28,7 +28,8 @@ impl BatchedWrites {
         Self { stream, batch: BytesMut::new(), needs_flush: false, is_blocked: false }
     }
 
-    fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    /// Sends what has gathered.
+    pub(super) fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.is_blocked = true;
         while !self.batch.is_empty() {
             match ready!(Pin::new(&mut self.stream).poll_write(cx, &self.batch))? {

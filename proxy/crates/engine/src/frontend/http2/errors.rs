@@ -154,6 +154,10 @@ impl<F: Fn(&Refusal) -> EventId + Unpin> AsyncWrite for Http2Stream<F> {
                 written => drop(this.response.drain(..written)),
             }
         }
+        // curl 7.88 loses a response if the reset that stops its upload is in the same TLS record.
+        if frames(first, this.frame_left).any(|frame| frame.kind == RST_STREAM) {
+            ready!(this.stream.poll_send(cx))?;
+        }
         let written = ready!(match this.next_reset(first) {
             Some((start, _)) => Pin::new(&mut this.stream).poll_write(cx, &first[..start]),
             None => Pin::new(&mut this.stream).poll_write_vectored(cx, bufs),
