@@ -141,7 +141,7 @@ impl Init<'_> {
     }
 
     /// Which of init's sources have something to say.
-    fn wait(&self) -> io::Result<[bool; 6]> {
+    fn wait(&mut self) -> io::Result<[bool; 6]> {
         let sources = [
             Some(self.channel.as_fd()),
             Some(self.children.as_fd()),
@@ -170,8 +170,11 @@ impl Init<'_> {
         let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
         rustix::io::retry_on_intr(|| poll(&mut fds, patience.as_ref()))?;
         let mut ready = fds.each_ref().map(|fd| !fd.revents().is_empty());
-        // Once nothing uses the filter it only hangs up, and to receive would block.
-        ready[3] = fds[3].revents().contains(PollFlags::IN);
+        if ready[3] && !fds[3].revents().contains(PollFlags::IN) {
+            // Nothing uses the filter any more. To receive would block, and to poll again would spin.
+            self.program.iter_mut().for_each(Started::stop_supervising);
+            ready[3] = false;
+        }
         Ok(ready)
     }
 

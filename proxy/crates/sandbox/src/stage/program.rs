@@ -95,6 +95,10 @@ impl Started {
         self.supervisor.as_mut().and_then(|it| it.answer(allowlist).ok()).unwrap_or_default()
     }
 
+    pub(super) fn stop_supervising(&mut self) {
+        self.supervisor = None;
+    }
+
     pub(super) fn signal(&self, number: i32, whole_job: bool) {
         let Some(signal) = Signal::from_named_raw(number) else { return };
         // The program may have left the group that it started in.
