@@ -17,7 +17,7 @@ use crate::{Cap, Usage};
 pub struct Handle(Arc<Shared>);
 
 struct Shared {
-    control: Channel,
+    control: Arc<Channel>,
     queries: OnceLock<Mutex<Channel>>,
     /// Set by the first kill, to the cap that it was for.
     killed: OnceLock<Option<Cap>>,
@@ -26,7 +26,7 @@ struct Shared {
 }
 
 impl Handle {
-    pub(crate) fn new(control: Channel) -> Self {
+    pub(crate) fn new(control: Arc<Channel>) -> Self {
         Self(Arc::new(Shared {
             control,
             queries: OnceLock::new(),

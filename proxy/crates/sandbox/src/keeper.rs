@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 
 use crate::Error;
 use crate::channel::Channel;
@@ -11,27 +12,37 @@ use crate::error::{Result, Step};
 const SYSTEMD_RUN: [&str; 2] = ["/usr/bin/systemd-run", "/run/current-system/sw/bin/systemd-run"];
 const SESSION_VARIABLES: [&str; 2] = ["XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
 
-/// A sandbox's first process, before it is told what to build. It loads while the caller plans the
-/// view. Dropping it ends it.
-pub struct EarlyStart(Option<(Child, Channel)>);
+/// A child that lives until its control socket closes. Dropping it closes that, and waits for it.
+pub(crate) struct Keeper {
+    process: Child,
+    pub(crate) channel: Arc<Channel>,
+}
 
-impl EarlyStart {
-    /// Starts the process.
-    pub fn new() -> Result<Self> {
-        spawn(plain(crate::stage::MARKER)).map(|started| Self(Some(started)))
+impl Keeper {
+    /// Starts it in this process's cgroup.
+    pub(crate) fn plain(marker: &str) -> Result<Self> {
+        let mut command = Command::new("/proc/self/exe");
+        command.arg(marker).env_clear();
+        Self::spawn(command)
     }
 
-    pub(crate) fn take(mut self) -> Option<(Child, Channel)> {
-        self.0.take()
+    /// Starts it in a delegated cgroup that systemd makes, and removes once it is empty.
+    pub(crate) fn in_systemd_scope(marker: &str) -> Option<Result<Self>> {
+        systemd_run(marker).map(Self::spawn)
+    }
+
+    /// The command is dropped with its end of the socket, whose closing is how a dead child is noticed.
+    fn spawn(mut command: Command) -> Result<Self> {
+        let (channel, far_end) = Channel::pair().step("make the sandbox's control socket")?;
+        let process = command.stdin(far_end).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        Ok(Self { process: process.step("start the sandbox")?, channel: channel.into() })
     }
 }
 
-impl Drop for EarlyStart {
+impl Drop for Keeper {
     fn drop(&mut self) {
-        if let Some((keeper, channel)) = &mut self.0 {
-            channel.close();
-            let _ = keeper.wait();
-        }
+        self.channel.close();
+        let _ = self.process.wait();
     }
 }
 
@@ -39,35 +50,23 @@ impl Drop for EarlyStart {
 /// one in a scope of systemd's, and says so.
 pub(crate) fn with_cgroup<T>(
     marker: &str,
-    mut create: impl FnMut(Command, bool) -> Result<T>,
+    plain: Keeper,
+    create: impl Fn(Keeper, bool) -> Result<T>,
 ) -> Result<T> {
-    let created = create(plain(marker), false);
-    match (&created, in_systemd_scope(marker)) {
-        (Err(Error::NoCgroup { .. }), Some(keeper)) => match create(keeper, true) {
+    let created = create(plain, false);
+    if let Err(Error::NoCgroup { .. }) = created
+        && let Some(keeper) = Keeper::in_systemd_scope(marker)
+    {
+        return match create(keeper?, true) {
             // With no user session it exits unheard, and the first error has the fix.
             Err(Error::Vanished) => created,
             in_scope => in_scope,
-        },
-        _ => created,
+        };
     }
+    created
 }
 
-/// The command is dropped with its end of the socket, whose closing is how a dead child is noticed.
-pub(crate) fn spawn(mut keeper: Command) -> Result<(Child, Channel)> {
-    let (channel, far_end) = Channel::pair().step("make the sandbox's control socket")?;
-    let child = keeper.stdin(far_end).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-    Ok((child.step("start the sandbox")?, channel))
-}
-
-/// As a child, in this process's cgroup.
-fn plain(marker: &str) -> Command {
-    let mut keeper = Command::new("/proc/self/exe");
-    keeper.arg(marker).env_clear();
-    keeper
-}
-
-/// As a child, in a delegated cgroup that systemd makes, and removes once it is empty.
-pub(crate) fn in_systemd_scope(marker: &str) -> Option<Command> {
+fn systemd_run(marker: &str) -> Option<Command> {
     let is_booted = Path::new("/run/systemd/system").is_dir();
     let mut keeper =
         Command::new(SYSTEMD_RUN.iter().find(|path| is_booted && Path::new(path).exists())?);

@@ -47,9 +47,8 @@ on_linux! {
     pub use foreground::notify_terminal;
     pub use handle::Handle;
     pub use identity::Identity;
-    pub use keeper::EarlyStart;
     pub use removal::remove_tree;
-    pub use sandbox::{Listeners, Sandbox, Streams};
+    pub use sandbox::{EarlyStart, Listeners, Sandbox, Streams};
     pub use quota::size_of_tree;
     pub use shared_caps::SharedCaps;
     pub use spec::{Controls, Exit, Files, Generated, HOST_NAME, Network, PlanOptions, Program, Spec};

@@ -6,22 +6,21 @@ use std::io;
 use std::net::{TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
-use std::process::Child;
 use std::sync::Arc;
 
 use rustix::fs::{fcntl_getfl, fcntl_setfl};
 use rustix::stdio::stdin;
 use rustix::termios::isatty;
 
-use crate::channel::Channel;
 use crate::error::{Result, Step};
 use crate::foreground::Foreground;
+use crate::keeper::{self, Keeper};
 use crate::message::{Report, Request, Role, Setup};
 use crate::output::{self, OutputBudget};
 use crate::stage::MARKER;
 use crate::{
-    Cap, Caps, Controls, EarlyStart, Error, Exit, Handle, Incident, Program, SharedCaps, Spec,
-    UnlistedProgram, View, keeper, quota,
+    Cap, Caps, Controls, Error, Exit, Handle, Incident, Program, SharedCaps, Spec, UnlistedProgram,
+    View, quota,
 };
 
 pub(crate) const TALK: &str = "talk to the sandbox";
@@ -29,11 +28,23 @@ pub(crate) const TALK: &str = "talk to the sandbox";
 /// A set of namespaces. Dropping it kills everything inside, and waits until that is done.
 pub struct Sandbox {
     handle: Handle,
-    keeper: Child,
+    /// It ends before `shared` does, whose cgroups hold its own.
+    _keeper: Keeper,
     caps: Caps,
     home: Option<PathBuf>,
     is_gvisor: bool,
     shared: Option<Arc<SharedCaps>>,
+}
+
+/// A sandbox's first process, before it is told what to build. It loads while the caller plans the
+/// view. Dropping it ends it.
+pub struct EarlyStart(Keeper);
+
+impl EarlyStart {
+    /// Starts the process.
+    pub fn new() -> Result<Self> {
+        Keeper::plain(MARKER).map(Self)
+    }
 }
 
 /// The sandbox's only links to the world. They are bound inside it and served from outside.
@@ -82,19 +93,11 @@ impl Sandbox {
                     .into(),
             ));
         }
-        let mut early = Some(early);
-        let mut create = |keeper, is_in_scope: bool| {
-            let started = early.take().filter(|_| !is_in_scope).and_then(EarlyStart::take);
-            let started = started.map_or_else(|| keeper::spawn(keeper), Ok)?;
-            Self::create_with(started, spec, shared.clone())
-        };
-        match shared
-            .as_ref()
-            .filter(|it| it.is_in_scope)
-            .and_then(|_| keeper::in_systemd_scope(MARKER))
-        {
-            Some(keeper) => create(keeper, true),
-            None => keeper::with_cgroup(MARKER, create),
+        let create = |keeper, _| Self::create_with(keeper, spec, shared.clone());
+        let needs_scope = shared.as_ref().is_some_and(|shared| shared.is_in_scope);
+        match needs_scope.then(|| Keeper::in_systemd_scope(MARKER)).flatten() {
+            Some(keeper) => create(keeper?, true),
+            None => keeper::with_cgroup(MARKER, early.0, create),
         }
     }
 
@@ -211,13 +214,13 @@ impl Sandbox {
     }
 
     fn create_with(
-        (keeper, channel): (Child, Channel),
+        keeper: Keeper,
         spec: &Spec,
         shared: Option<Arc<SharedCaps>>,
     ) -> Result<(Self, Listeners)> {
         let sandbox = Self {
-            keeper,
-            handle: Handle::new(channel),
+            handle: Handle::new(keeper.channel.clone()),
+            _keeper: keeper,
             caps: spec.caps,
             home: spec.view.home_source(),
             is_gvisor: spec.view.uses_gvisor(),
@@ -261,12 +264,5 @@ impl Sandbox {
         };
         let proxy = proxy.ok_or("a listener is missing").step(STEP)?;
         Ok(Listeners { proxy, captured, dns, requested, controls })
-    }
-}
-
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        self.handle.control().close();
-        let _ = self.keeper.wait();
     }
 }

@@ -1,18 +1,16 @@
 //! Caps on the sum of several sandboxes.
 
-use std::process::{Child, Command};
 use std::sync::Arc;
 
-use crate::channel::Channel;
 use crate::error::Result;
+use crate::keeper::{self, Keeper};
 use crate::stage::{HOLDER_MARKER, Parent};
-use crate::{Caps, Error, View, keeper};
+use crate::{Caps, Error, View};
 
 /// Cgroups that bound the memory, CPU and processes of all sandboxes made in them together.
 pub struct SharedCaps {
     caps: Caps,
-    channel: Channel,
-    holder: Child,
+    _holder: Keeper,
     pub(crate) parents: Vec<Parent>,
     /// The kernel lets a user move a process only within what systemd has delegated.
     pub(crate) is_in_scope: bool,
@@ -26,25 +24,17 @@ impl SharedCaps {
         match earlier.filter(|it| it.caps == caps) {
             None if caps.in_cgroups().next().is_some() => {
                 let create = |holder, is_in_scope| Self::create(holder, caps, is_in_scope);
-                keeper::with_cgroup(HOLDER_MARKER, create).map(|it| Some(it.into()))
+                keeper::with_cgroup(HOLDER_MARKER, Keeper::plain(HOLDER_MARKER)?, create)
+                    .map(|it| Some(it.into()))
             }
             same => Ok(same),
         }
     }
 
-    fn create(holder: Command, caps: Caps, is_in_scope: bool) -> Result<Self> {
-        let (holder, channel) = keeper::spawn(holder)?;
-        let mut this = Self { caps, channel, holder, parents: Vec::new(), is_in_scope };
-        let answer =
-            this.channel.send(&caps, &[]).and_then(|()| this.channel.receive::<Result<_>>());
-        this.parents = answer.map_err(|_| Error::Vanished)?.0?;
-        Ok(this)
-    }
-}
-
-impl Drop for SharedCaps {
-    fn drop(&mut self) {
-        self.channel.close();
-        let _ = self.holder.wait();
+    fn create(holder: Keeper, caps: Caps, is_in_scope: bool) -> Result<Self> {
+        let channel = &holder.channel;
+        let answer = channel.send(&caps, &[]).and_then(|()| channel.receive::<Result<_>>());
+        let parents = answer.map_err(|_| Error::Vanished)?.0?;
+        Ok(Self { caps, _holder: holder, parents, is_in_scope })
     }
 }
