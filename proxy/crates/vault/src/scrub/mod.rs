@@ -1,5 +1,6 @@
 //! Keeps real values out of what an origin sends back.
 
+mod anchors;
 mod backlog;
 mod body;
 mod coding;
@@ -24,6 +25,7 @@ mod tests;
 mod value_index;
 mod watchlist;
 mod websocket;
+mod word_filter;
 
 use std::io;
 use std::sync::Arc;

@@ -99,12 +99,11 @@ fn bit_of(opening: &[u8; OPENING]) -> (usize, u64) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
         fn filter_and_searcher_find_the_same(value in "[ab/]{8,12}", text in "([ab/]|%2F){0,60}") {

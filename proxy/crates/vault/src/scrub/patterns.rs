@@ -1,8 +1,9 @@
 //! Finds any form of a set of values in a slice.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::anchors::Anchors;
 use super::form::{Ends, Form};
 use super::openings::{OPENING, Openings};
 use super::value_index::{IndexedValues, LONGEST_TEXT};
@@ -14,12 +15,17 @@ pub(crate) const SHORTEST_MASKED: usize = 8;
 /// What takes the place of each byte of a value.
 pub(super) const MASK: u8 = b'*';
 
+/// A text is sampled if it is at least this many times as long as a match can be.
+const SAMPLED_FROM: usize = 4;
+
 /// The compiled forms of some values.
 #[derive(Clone)]
 pub(super) struct Patterns {
     values: Vec<Secret>,
     forms: Arc<[Form]>,
     openings: Arc<Openings>,
+    /// Made for the first long text.
+    anchors: Arc<OnceLock<Option<Anchors>>>,
     shortest: usize,
     longest: usize,
     others: Option<IndexedValues>,
@@ -35,6 +41,7 @@ impl Patterns {
             shortest: values.iter().map(|value| value.expose().len()).min().unwrap_or(usize::MAX),
             longest: forms.iter().map(Form::longest).max().unwrap_or(0),
             openings: Openings::of(&forms).into(),
+            anchors: Arc::default(),
             values,
             forms,
             others: None,
@@ -93,23 +100,101 @@ impl Patterns {
         if self.forms.is_empty() {
             return text.len();
         }
-        let mut ends = Ends::default();
-        let mut from = 0;
-        while let Some((start, forms)) = self.openings.next(text, from) {
-            for &form in forms {
-                let fit = self.forms[form].fit(&text[start..], &mut ends);
-                if fit.open && !complete {
-                    return start;
+        let (mut ends, mut from) = (Ends::default(), 0);
+        for starts in self.possible_starts(text) {
+            let searched = &text[..text.len().min(starts.end + OPENING)];
+            from = from.max(starts.start);
+            while let Some((start, forms)) = self.openings.next(searched, from) {
+                for &form in forms {
+                    let fit = self.forms[form].fit(&text[start..], &mut ends);
+                    if fit.open && !complete {
+                        return start;
+                    }
+                    if let Some(length) = fit.length {
+                        report(start..start + length);
+                    }
                 }
-                if let Some(length) = fit.length {
-                    report(start..start + length);
-                }
+                from = start + 1;
             }
-            from = start + 1;
+            from = from.max(starts.end);
         }
         let last_bytes = text.len().saturating_sub(OPENING - 1)..text.len();
         let mut undecided =
             last_bytes.filter(|&at| !complete && self.openings.could_begin_with(&text[at..]));
         undecided.next().unwrap_or(text.len())
+    }
+
+    /// The stretches in which a match can start, in order. The last is for one that is cut off.
+    fn possible_starts(&self, text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+        let is_long = text.len() >= SAMPLED_FROM * self.longest;
+        let anchors = is_long.then(|| self.anchors.get_or_init(|| Anchors::of(&self.values)));
+        let anchors = anchors.and_then(Option::as_ref);
+        let reach = if anchors.is_some() { self.longest } else { text.len() };
+        let found = anchors.into_iter().flat_map(|anchors| anchors.find_in(text));
+        found.chain([text.len()]).map(move |end| end.saturating_sub(reach)..end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
+    use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::scrub::form::in_spaced_hex;
+
+    /// The value after `before`, in each way that an origin may send it.
+    fn spellings(value: &str, before: &str) -> Vec<String> {
+        let escaped = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
+        let mut all = vec![String::from_utf8(in_spaced_hex(value).to_vec()).unwrap()];
+        for text in [value.into(), escaped(value), escaped(&escaped(value))] {
+            for alphabet in [BASE64_STANDARD, BASE64_URL_SAFE] {
+                let encoded = ["", "~"].map(|end| alphabet.encode([before, &text, end].concat()));
+                all.extend(encoded.iter().flat_map(|text| [escaped(text), text.clone()]));
+            }
+            all.push(text);
+        }
+        all
+    }
+
+    fn search(patterns: &Patterns, text: &[u8], complete: bool) -> (Vec<Range<usize>>, usize) {
+        let mut found = Vec::new();
+        let stop = patterns.find(text, complete, |range| found.push(range));
+        (found, stop)
+    }
+
+    #[test]
+    fn value_with_only_short_runs_is_searched_for_at_every_byte() {
+        let values = ["4eC39HqLyjWDarjtT1zdp7dcQ8mXv2Lb", "a1-b2-c3-d4-e5-f6", "!#$%-+-+"];
+        let patterns = Patterns::new(values.map(|value| Secret::new(value).unwrap()));
+        let filler = " ".repeat(SAMPLED_FROM * patterns.longest);
+        let masked = patterns.mask([&filler, values[1], &filler].concat().as_bytes()).unwrap();
+        assert_eq!(masked.trim_ascii(), b"*****************");
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(48))]
+
+        #[test]
+        fn sampling_finds_what_a_search_of_every_byte_finds(
+            value in "[a-z/+~?é-]{0,5}([0-9A-Za-z]{15,50}|[0-9A-Za-z]{128})[a-z/+~?é-]{0,4}",
+            before in "x{0,2}",
+            shift in 0..32_usize,
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let sampling = Patterns::new([Secret::new(&value).unwrap()]);
+            let plain = Patterns { anchors: Arc::new(None.into()), ..sampling.clone() };
+            let filler = " ".repeat(2 * sampling.longest + shift);
+            for spelling in spellings(&value, &before) {
+                let start = &spelling[..spelling.floor_char_boundary(cut.index(spelling.len()))];
+                let text = [&spelling, &filler, &spelling, &spelling, &filler, start].concat();
+                for complete in [true, false] {
+                    let [sampled, expected] = [&sampling, &plain].map(|it| search(it, text.as_bytes(), complete));
+                    prop_assert_eq!(sampled, expected, "{}", spelling);
+                }
+            }
+            prop_assert!(sampling.anchors.get().is_some_and(Option::is_some));
+        }
     }
 }

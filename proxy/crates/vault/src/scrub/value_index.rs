@@ -17,10 +17,10 @@ use percent_encoding::utf8_percent_encode;
 use zeroize::Zeroizing;
 
 use super::form::in_base64;
+use super::word_filter::{WORD, WordFilter};
 use crate::Secret;
 use crate::field::urlencoded;
 
-const WORD: usize = 8;
 /// The filter has the words at this many first places of each text, so a search can step as far.
 const STEP: usize = 4;
 const SHORTEST_VALUE: usize = WORD + STEP;
@@ -44,8 +44,8 @@ pub(crate) struct IndexedValues(Arc<ValueIndex>, Option<Arc<[String]>>);
 struct Table {
     /// Each with how often it has been added.
     texts: BTreeMap<Text, usize>,
-    /// A Bloom filter, whose length is a power of two. It only grows until it is rebuilt.
-    filter: Vec<u64>,
+    /// It only grows until it is rebuilt.
+    filter: WordFilter,
     /// The first word of each text in the filter, which is quicker to search than the texts.
     starts: BTreeSet<[u8; WORD]>,
     in_filter: usize,
@@ -106,8 +106,8 @@ impl Table {
             return *count += 1;
         }
         self.in_filter += 1;
-        if self.in_filter > self.filter.len() {
-            self.filter = vec![0; (self.texts.len() + 1).next_power_of_two() * 2];
+        if self.in_filter > self.filter.cells() {
+            self.filter = WordFilter::with_cells(2 * (self.texts.len() + 1));
             (self.starts, self.in_filter) = (BTreeSet::new(), self.texts.len() + 1);
             let texts = std::mem::take(&mut self.texts);
             texts.keys().for_each(|text| self.add_to_filter(text));
@@ -120,8 +120,7 @@ impl Table {
     fn add_to_filter(&mut self, Text(text): &Text) {
         self.starts.extend(text.first_chunk());
         for word in (0..STEP).filter_map(|at| text[at..].first_chunk()) {
-            let (index, bits) = place_of(word, self.filter.len());
-            self.filter[index] |= bits;
+            self.filter.add(word);
         }
     }
 
@@ -146,10 +145,7 @@ impl Table {
 
     /// Whether `rest` starts with a whole word that is not in the filter.
     fn lacks_word(&self, rest: &[u8]) -> bool {
-        rest.first_chunk().is_some_and(|word| {
-            let (index, bits) = place_of(word, self.filter.len());
-            self.filter[index] & bits != bits
-        })
+        rest.first_chunk().is_some_and(|word| !self.filter.may_have(word))
     }
 
     /// Whether `rest` is the beginning of a longer text.
@@ -175,12 +171,6 @@ impl Table {
         }
         None
     }
-}
-
-fn place_of(word: &[u8; WORD], length: usize) -> (usize, u64) {
-    let word = u64::from_le_bytes(*word);
-    let hash = (word ^ word >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    ((hash >> 24) as usize & (length - 1), 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
 }
 
 /// The value as it is, as URLs and JSON escape it, and in base64.
@@ -230,7 +220,6 @@ impl PartialOrd for Text {
 mod tests {
     use base64::prelude::{BASE64_STANDARD, Engine};
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::super::Watchlist;
     use super::super::scanner::Scanner;
@@ -275,7 +264,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
         fn stream_gives_what_a_plain_search_gives_wherever_it_is_cut(
