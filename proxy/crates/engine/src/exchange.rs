@@ -15,7 +15,7 @@ use crate::caller::{AllowedBy, Budget, Caller, OpenStream, Shares};
 use crate::monitor::Monitor;
 
 /// What is still going after this long gets an `open` line, which is on disk within a second.
-const ANNOUNCE_AFTER: Duration = Duration::from_millis(700);
+const ANNOUNCE_AFTER: Duration = Duration::from_millis(600);
 
 /// Which way bytes move.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -286,28 +286,33 @@ impl Exchange {
         if !std::mem::replace(&mut state.announced, true) && !state.written {
             let event = Event { kind: Kind::Open, ..state.event.clone() };
             drop(state);
-            self.monitor.record(self.totalled(event));
+            self.record_with_totals(event);
         }
     }
 
     /// Writes the last line, once. The monitor may act on it at once, so no lock is held by then.
-    fn finish(&self) {
+    fn finish(&self, last_line: impl FnOnce(&mut Event) -> Event) {
         let mut state = self.state.lock();
         if std::mem::replace(&mut state.written, true) {
             return;
         }
-        let mut event = state.event.clone();
+        let mut event = last_line(&mut state.event);
         drop(state);
         if let (None, Some(refusal)) = (event.reason, self.cut.get()) {
-            event.cut_short(refusal);
+            match (event.kind, event.status) {
+                // Its client is about to get the refusal, but the line does not wait for that.
+                (Kind::Request, None) => event.refuse(refusal),
+                _ => event.cut_short(refusal),
+            }
         }
-        self.monitor.record(self.totalled(event));
+        self.record_with_totals(event);
     }
 
-    fn totalled(&self, event: Event) -> Event {
-        let [bytes_up, bytes_down] = self.bytes.each_ref().map(|n| Some(n.load(Ordering::Relaxed)));
-        let duration_ms = self.started.elapsed().as_millis().try_into().ok();
-        Event { bytes_up, bytes_down, duration_ms, ..event }
+    fn record_with_totals(&self, mut event: Event) {
+        [event.bytes_up, event.bytes_down] =
+            self.bytes.each_ref().map(|count| Some(count.load(Ordering::Relaxed)));
+        event.duration_ms = self.started.elapsed().as_millis().try_into().ok();
+        self.monitor.record(event);
     }
 }
 
@@ -350,14 +355,8 @@ impl OpenStream for Exchange {
 
     fn end(&self, refusal: Refusal) {
         self.cut(refusal);
-        // Its client is about to get the refusal, but the line does not wait for that.
-        self.note(|event| {
-            if event.kind == Kind::Request && event.status.is_none() && event.reason.is_none() {
-                self.why_cut().inspect(|refusal| event.refuse(refusal));
-            }
-        });
         self.release_download();
-        self.finish();
+        self.finish(|event| event.clone());
     }
 }
 
@@ -372,6 +371,6 @@ impl Drop for Pending<'_> {
 impl Drop for Exchange {
     fn drop(&mut self) {
         self.sandbox.account.open.lock().try_remove(self.slot);
-        self.finish();
+        self.finish(Event::take);
     }
 }

@@ -206,9 +206,18 @@ pub struct Event {
 impl Event {
     /// Something that begins now.
     pub fn new(kind: Kind, verdict: Verdict) -> Self {
+        Self::blank(Timestamp::now(), EventId::generate(), kind, verdict)
+    }
+
+    /// Moves it out, and leaves only its time, id, kind and verdict.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::blank(self.time, self.id, self.kind, self.verdict))
+    }
+
+    fn blank(time: Timestamp, id: EventId, kind: Kind, verdict: Verdict) -> Self {
         Self {
-            time: Timestamp::now(),
-            id: EventId::generate(),
+            time,
+            id,
             kind,
             task: None,
             sandbox: None,

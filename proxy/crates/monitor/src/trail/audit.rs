@@ -9,12 +9,12 @@ use parking_lot::{Condvar, Mutex};
 
 use super::flood::Floods;
 use super::subscription::{Subscriber, Wants};
-use super::writer::{MAX_BACKLOG, Writer};
+use super::writer::{MAX_BACKLOG, MOST_AT_ONCE, Writer};
 use super::{Sink, Subscription};
 use crate::{Event, Verdict};
 
-/// How long lines gather before they are written together.
-const GATHER: Duration = Duration::from_millis(20);
+/// How long lines gather, unless they fill a write first. On a shared core, each write delays a request.
+const GATHER: Duration = Duration::from_millis(100);
 
 /// Sees events as they happen, before any merging. It must not block.
 pub type Observer = Box<dyn Fn(&Event) + Send + Sync>;
@@ -159,11 +159,11 @@ impl Shared {
         }
     }
 
-    /// Returns whether it is the first that waits.
+    /// Returns whether the writer must be woken: the line is the first that waits, or fills a write.
     fn send(&self, line: Event) -> bool {
         // It fails only once the trail is closed.
         let _ = self.lines.send(line);
-        self.waiting.fetch_add(1, Ordering::AcqRel) == 0
+        matches!(self.waiting.fetch_add(1, Ordering::AcqRel) + 1, 1 | MOST_AT_ONCE)
     }
 
     fn write_until_closed(
@@ -196,7 +196,8 @@ impl Shared {
             self.waiting.load(Ordering::Acquire) == 0 && !state.floods.is_active() && !state.closed
         };
         self.wake.wait_while(&mut state, |state| !has_work && is_idle(state));
-        self.wake.wait_while_for(&mut state, |state| !state.closed, GATHER);
+        let has_room = || self.waiting.load(Ordering::Acquire) < MOST_AT_ONCE;
+        self.wake.wait_while_for(&mut state, |state| !state.closed && has_room(), GATHER);
 
         let waiting = self.waiting.swap(0, Ordering::AcqRel);
         batch.extend(queued.try_iter().take(if state.closed { usize::MAX } else { waiting }));

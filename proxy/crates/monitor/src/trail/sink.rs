@@ -9,11 +9,6 @@ use super::chain::{HashedLine, Link};
 use super::reader::rotated;
 use crate::Event;
 
-/// A request that shares this thread's core waits for so many lines, and not for a whole batch.
-const LINES_IN_A_TURN: usize = 4;
-/// A larger batch means that the core is busy, and the trail would fall behind if it gave way.
-const UNHURRIED: usize = 128;
-
 /// How far back from a file's end its last whole line is looked for.
 const TAIL: u64 = 256 * 1024;
 
@@ -98,9 +93,6 @@ impl Sink {
         let mut last = self.last;
         for (index, event) in events.iter().enumerate() {
             last = last.seal(event, self.opens && index == 0, &mut self.text);
-            if events.len() <= UNHURRIED && index % LINES_IN_A_TURN == LINES_IN_A_TURN - 1 {
-                std::thread::yield_now();
-            }
         }
         match &mut self.out {
             Out::Stream(stream) => {

@@ -9,7 +9,7 @@ use crate::{Event, Kind, Verdict};
 pub(super) const MAX_BACKLOG: usize = 65_536;
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// Lines in one write, which bounds the text that is built for it.
-const MOST_AT_ONCE: usize = 512;
+pub(super) const MOST_AT_ONCE: usize = 512;
 
 /// Is shown each line once, with the text that was written. It does not wait for a failing sink.
 type Offer<'a> = &'a dyn Fn(&[Event], &[u8]);
@@ -37,6 +37,9 @@ impl Writer {
             offer = &|_, _| {};
             let room = MAX_BACKLOG.saturating_sub(self.unwritten.len()).min(batch.len());
             self.lost += batch.drain(room..).count() as u64;
+        }
+        if self.unwritten.is_empty() {
+            std::mem::swap(&mut self.unwritten, batch);
         }
         self.unwritten.append(batch);
         if !is_last && self.failed_at.is_some_and(|failed| failed.elapsed() < RETRY_AFTER) {
@@ -84,7 +87,7 @@ impl Writer {
         self.unwritten.drain(..written);
         offer(&self.unwritten, &[]);
         outcome?;
-        self.unwritten.shrink_to(MOST_AT_ONCE);
+        self.unwritten.shrink_to(2 * MOST_AT_ONCE);
         if self.lost > 0 {
             let detail = Some("lines were lost while the trail could not be written".into());
             self.sink.write(&[Event {
