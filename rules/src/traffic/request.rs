@@ -19,7 +19,8 @@ const MAX_PATH_BYTES: usize = 16 * 1024;
 /// The head of a request. Every name in it agrees, and the path checked is the path sent.
 #[derive(Clone)]
 pub struct Request {
-    head: Parts,
+    /// Boxed, since each stage of the pipeline moves it.
+    head: Box<Parts>,
     summary: Summary,
 }
 
@@ -81,7 +82,7 @@ impl Request {
             content: OnceLock::new(),
         };
         Ok(Self {
-            head,
+            head: Box::new(head),
             summary: Summary {
                 facts: Arc::new(facts),
                 was_judged: false,
@@ -182,7 +183,7 @@ impl Request {
     }
 
     pub(crate) fn into_head(self) -> Parts {
-        self.head
+        *self.head
     }
 }
 

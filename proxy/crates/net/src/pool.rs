@@ -125,8 +125,17 @@ impl Pool {
         };
         // Another thread's connection still costs less than a handshake.
         let here = current_runtime();
-        let local = idle.iter().rposition(|it| it.connection.runtime == here && fits(it));
-        let found = local.or_else(|| idle.iter().rposition(fits))?;
+        let mut found = None;
+        for (index, pooled) in idle.iter().enumerate().rev() {
+            let is_local = pooled.connection.runtime == here;
+            if (is_local || found.is_none()) && fits(pooled) {
+                found = Some(index);
+                if is_local {
+                    break;
+                }
+            }
+        }
+        let found = found?;
         let connection = match &idle[found].connection {
             found_one @ Connection { sender: Sender::Http2(shared), .. } => {
                 let connection = found_one.with_sender(Sender::Http2(shared.clone()));

@@ -107,10 +107,11 @@ impl Frontend {
             let shared = shared.clone();
             shared.spoke.store(true, Ordering::Relaxed);
             // Boxed, or hyper would keep room for a whole request on each idle connection.
-            Box::pin(async move {
+            // Allocating first lets the compiler build it in place.
+            Box::into_pin(Box::write(Box::new_uninit(), async move {
                 let TunnelRequests { frontend, sandbox, entry, .. } = &*shared;
                 frontend.pipeline.answer(sandbox, entry, request).await
-            })
+            }))
         };
         if is_http2 {
             let record = |refusal: &Refusal| shared.record_malformed(|event| event.refuse(refusal));

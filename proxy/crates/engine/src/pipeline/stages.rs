@@ -8,7 +8,7 @@ use http::request::Parts;
 use http::{Method, StatusCode, Version};
 use http_body_util::BodyExt;
 use hyper::upgrade::OnUpgrade;
-use lazaret_net::{Link, UpstreamProtocol};
+use lazaret_net::{Link, ResponseBody, UpstreamProtocol};
 use lazaret_rules::{Allowed, Reason, Refusal, Request, Scheme};
 use lazaret_vault::{Body, Keyring, Renewal, Swapped};
 
@@ -255,11 +255,12 @@ impl Sealed<'_> {
         body.pass_to(Reader::Origin);
         follow_up.iter_mut().for_each(|follow_up| follow_up.mark_sent());
         let mut response = match renewal {
-            None => send_over(link, request, exchange).await?,
+            None => received(link.send(request).await?, exchange),
             Some(renewal) => {
                 // The issuer takes the old token back, so losing its answer would end the login.
                 let _uninterrupted = exchange.defer_cut();
-                Box::pin(renewal.finish(send_over(link, request, exchange))).await?
+                let sending = async { Ok(received(link.send(request).await?, exchange)) };
+                Box::pin(renewal.finish(sending)).await?
             }
         };
         if let Some(scrubber) = &scrubber {
@@ -292,15 +293,10 @@ impl Scrubbed {
     }
 }
 
-async fn send_over(
-    link: Link<'_>,
-    request: http::Request<Body>,
-    exchange: &Exchange,
-) -> Result<http::Response<Body>, Refusal> {
-    let response = link.send(request).await?;
-    // It may have been sent again, on another connection.
+fn received(response: http::Response<ResponseBody>, exchange: &Exchange) -> http::Response<Body> {
+    // The request may have been sent again, on another connection.
     exchange.set_peer(response.body().peer());
-    Ok(response.map(|body| body.map_err(Into::into).boxed_unsync()))
+    response.map(|body| body.map_err(Into::into).boxed_unsync())
 }
 
 async fn judge(
