@@ -29,7 +29,6 @@ struct Flags {
 }
 
 /// How a wait for a request's head ended without one.
-#[derive(Debug, PartialEq)]
 pub(super) enum Silence {
     /// All of the last response has been sent, so hyper can be dropped.
     Idle,

@@ -28,6 +28,11 @@ impl BatchedWrites {
         Self { stream, batch: BytesMut::new(), needs_flush: false, is_blocked: false }
     }
 
+    /// Adds a short frame of Lazaret's own, even to a full batch.
+    pub(super) fn add(&mut self, parts: &[&[u8]]) {
+        parts.iter().for_each(|part| self.batch.extend_from_slice(part));
+    }
+
     /// Sends what has gathered.
     pub(super) fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.is_blocked = true;

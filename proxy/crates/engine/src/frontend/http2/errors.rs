@@ -30,8 +30,6 @@ pub(super) struct Http2Stream<F> {
     record: F,
     /// What is still to be written of the current frame.
     frame_left: usize,
-    /// A response that goes out before the next frame.
-    response: Vec<u8>,
     /// The highest stream that has had a response. A malformed head is reset before any later one.
     last_answered: [u8; 4],
     /// curl tries again in HTTP/1.1 if it is told to, and there its URL can be escaped for it.
@@ -40,7 +38,7 @@ pub(super) struct Http2Stream<F> {
 
 impl<F: Fn(&Refusal) -> EventId> Http2Stream<F> {
     pub(super) fn new(stream: BatchedWrites, record: F, is_curl: bool) -> Self {
-        Self { stream, record, frame_left: 0, response: Vec::new(), last_answered: [0; 4], is_curl }
+        Self { stream, record, frame_left: 0, last_answered: [0; 4], is_curl }
     }
 
     /// The offset of the first reset in `bytes` that still needs a response, with its stream.
@@ -58,8 +56,7 @@ impl<F: Fn(&Refusal) -> EventId> Http2Stream<F> {
         let id = (self.record)(&Refusal::new(Reason::BadRequest, DETAIL));
         self.last_answered = stream;
         if self.is_curl {
-            self.response = [&[0, 0, 4, RST_STREAM, 0][..], &stream, &HTTP_1_1_REQUIRED].concat();
-            return;
+            return self.stream.add(&[&[0, 0, 4, RST_STREAM, 0], &stream, &HTTP_1_1_REQUIRED]);
         }
         let status = format!("lazaret; error=http_request_error; details=\"{DETAIL}\"");
         let mut block = vec![STATUS_400];
@@ -73,8 +70,7 @@ impl<F: Fn(&Refusal) -> EventId> Http2Stream<F> {
             [name, value].into_iter().for_each(|text| push_literal(&mut block, text));
         }
         let length = (block.len() as u32).to_be_bytes();
-        self.response =
-            [&length[1..], &[HEADERS, END_STREAM_AND_HEADERS], &stream, &block].concat();
+        self.stream.add(&[&length[1..], &[HEADERS, END_STREAM_AND_HEADERS], &stream, &block]);
     }
 
     fn advance(&mut self, bytes: &[u8], written: usize) {
@@ -147,12 +143,6 @@ impl<F: Fn(&Refusal) -> EventId + Unpin> AsyncWrite for Http2Stream<F> {
         let (this, first) = (self.get_mut(), bufs.first().map_or(&[][..], |first| first));
         if let Some((0, stream)) = this.next_reset(first) {
             this.respond(stream);
-        }
-        while !this.response.is_empty() {
-            match ready!(Pin::new(&mut this.stream).poll_write(cx, &this.response))? {
-                0 => return Poll::Ready(Ok(0)),
-                written => drop(this.response.drain(..written)),
-            }
         }
         // curl 7.88 loses a response if the reset that stops its upload is in the same TLS record.
         if frames(first, this.frame_left).any(|frame| frame.kind == RST_STREAM) {
