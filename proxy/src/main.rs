@@ -22,18 +22,20 @@ mod watch;
 mod wiring;
 mod writers;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// The exit status of a command that could not do its job.
 const FAILED: u8 = 2;
 /// `run` and `agent` leave the small statuses to the command that they run.
 const RUN_FAILED: u8 = 125;
+const HELP_WIDTH: usize = 100;
 
 /// Runs AI agents with fake keys, behind a proxy that is their only way out.
 #[derive(Parser)]
-#[command(name = "lazaret", version, max_term_width = 100)]
+#[command(name = "lazaret", version, max_term_width = HELP_WIDTH)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -76,6 +78,18 @@ enum Command {
     Man(commands::man::Args),
 }
 
+/// Building every command's flags would take a twentieth of a short `run`, so that gets only its own.
+fn parse(first_argument: Option<&OsString>) -> Result<Cli, clap::Error> {
+    let mut parser = if first_argument.is_some_and(|name| name == "run") {
+        let run = commands::run::Args::augment_args(clap::Command::new("run"));
+        clap::Command::new("lazaret").max_term_width(HELP_WIDTH).subcommand(run)
+    } else {
+        Cli::command()
+    };
+    let mut matches = parser.try_get_matches_from_mut(std::env::args_os())?;
+    Cli::from_arg_matches_mut(&mut matches).map_err(|error| error.format(&mut parser))
+}
+
 fn main() -> ExitCode {
     // Before any thread starts or any secret loads.
     lazaret_sandbox::become_stage_if_asked();
@@ -90,7 +104,7 @@ fn main() -> ExitCode {
     if arguments.first().is_some_and(|first| first == commands::git_signer::FIRST_ARGUMENT) {
         return commands::git_signer::main(&arguments).unwrap_or_else(failed);
     }
-    let cli = match Cli::try_parse() {
+    let cli = match parse(arguments.first()) {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();

@@ -77,9 +77,12 @@ fn java_store(certificates: &[impl AsRef<[u8]>]) -> Vec<u8> {
     const MAGIC: u32 = 0xfeed_feed;
     const VERSION: u32 = 2;
     const TRUSTED_CERTIFICATE: u32 = 2;
+    const ENTRY_OVERHEAD: usize = 40;
     let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
 
-    let mut store = [MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat();
+    let size: usize = certificates.iter().map(|it| it.as_ref().len() + ENTRY_OVERHEAD).sum();
+    let mut store = Vec::with_capacity(size + ENTRY_OVERHEAD);
+    store.extend([MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat());
     for (index, certificate) in certificates.iter().map(AsRef::as_ref).enumerate() {
         let added_at = 0_u64;
         store.extend(TRUSTED_CERTIFICATE.to_be_bytes());
