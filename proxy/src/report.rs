@@ -42,3 +42,8 @@ pub(crate) fn short_path(path: &std::path::Path) -> String {
         _ => in_home.unwrap_or_else(|| path.display().to_string()),
     }
 }
+
+/// `1 task`, `2 tasks`.
+pub(crate) fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,4 +1,4 @@
-//! What `run` and `serve` both do to get an engine going.
+//! What several commands do to get an engine or a client going.
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use lazaret_engine::Workers;
-use lazaret_rules::UpstreamProxy;
+use lazaret_net::Client;
+use lazaret_rules::{Policy, UpstreamProxy};
+use lazaret_vault::read_once;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use zeroize::Zeroizing;
@@ -73,4 +75,20 @@ pub(crate) fn callers_proxy() -> anyhow::Result<Option<(UpstreamProxy, Option<Ze
             anyhow::anyhow!("cannot use HTTPS_PROXY as the upstream proxy: {problem}")
         })?;
     Ok(Some((proxy, credentials.map(Zeroizing::new))))
+}
+
+/// Reaches models and secret managers as the policy's `upstream` says, or else through the caller's own proxy.
+pub(crate) async fn client(policy: &Policy) -> anyhow::Result<Client> {
+    let mut upstream = policy.upstream().clone();
+    if upstream.proxy.is_none()
+        && let Some((proxy, credentials)) = callers_proxy()?
+    {
+        upstream.proxy = Some(proxy);
+        return Ok(Client::standalone(upstream, credentials.as_ref().map(|c| c.as_bytes()))?);
+    }
+    let credentials = match upstream.proxy.as_ref().and_then(|proxy| proxy.credentials.as_ref()) {
+        Some(source) => Some(read_once("upstream.proxy.credentials", source).await?),
+        None => None,
+    };
+    Ok(Client::standalone(upstream, credentials.as_ref().map(|c| c.expose()))?)
 }

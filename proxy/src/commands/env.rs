@@ -88,7 +88,7 @@ impl Format {
         let variables = variables.into_iter();
         match self {
             Self::Sh => Ok(variables
-                .map(|(name, value)| format!("export {name}='{}'\n", value.replace('\'', r"'\''")))
+                .map(|(name, value)| format!("export {name}={}\n", lazaret_runner::shell_quoted(&value)))
                 .collect()),
             // Docker's `--env-file` takes quotes as part of the value, so there are none.
             Self::Dotenv => variables

@@ -7,7 +7,6 @@ pub(crate) mod allow;
 pub(crate) mod approve;
 pub(crate) mod ca;
 pub(crate) mod check;
-pub(crate) mod check_judges;
 pub(crate) mod compile;
 pub(crate) mod completions;
 pub(crate) mod connect;

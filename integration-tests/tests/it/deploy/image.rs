@@ -1,4 +1,4 @@
-//! Images made of this machine's programs, since none can be pulled.
+//! Images made of the host's programs, so that no registry is needed.
 
 use std::fs;
 use std::path::{Path, PathBuf};

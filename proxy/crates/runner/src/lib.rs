@@ -38,3 +38,8 @@ pub fn user_policy_path() -> Option<std::path::PathBuf> {
     let usual = || Some(std::env::home_dir()?.join(".config"));
     Some(named.filter(|path| path.is_absolute()).or_else(usual)?.join("lazaret/policy.yaml"))
 }
+
+/// One word of a POSIX shell, whatever the text.
+pub fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

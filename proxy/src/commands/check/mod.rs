@@ -1,5 +1,6 @@
 //! `lazaret check`.
 
+mod judges;
 mod replay;
 
 use std::io::{self, Write};
@@ -11,10 +12,9 @@ use lazaret_rules::{
     Expectation, Policy, PolicyError, PolicyFile, json_schema, printable, widening,
 };
 
-use super::check_judges;
 use super::log::trails::Trails;
 use crate::flags::Shared;
-use crate::report;
+use crate::report::{self, counted};
 
 /// Validate the policy and run its tests, with no secret and no network
 ///
@@ -67,10 +67,10 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     }
     if args.judges {
         crate::trusted::check_commands(&args.shared, &file, &policy)?;
-        if check_judges::sends_a_key(&policy) {
+        if judges::sends_a_key(&policy) {
             crate::trusted::require(&args.shared, &file, "sends a key to a judge or a proxy")?;
         }
-        is_well &= check_judges::run(&policy)?;
+        is_well &= judges::run(&policy)?;
     }
     Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -115,7 +115,7 @@ fn run_tests(
             failures += 1;
         }
     }
-    let tests = count(offline.len() as u64, "test");
+    let tests = counted(offline.len(), "test");
     let rest = match judged.len() {
         0 => String::new(),
         number if asks_judges => format!(", {number} left to the judges"),
@@ -125,14 +125,10 @@ fn run_tests(
         writeln!(out, "{name}: {failures} of {tests} failed{rest}")?;
         return Ok(false);
     }
-    let tasks = count(policy.tasks().count() as u64, "task");
+    let tasks = counted(policy.tasks().count(), "task");
     let tools = policy.tasks().flat_map(|task| task.tools()).map(|tool| tool.task().allow().len());
     let rules: usize = policy.tasks().map(|t| t.allow().len() + t.deny().len()).chain(tools).sum();
-    writeln!(
-        out,
-        "{name} is valid: {tasks}, {}, {tests} passed{rest}",
-        count(rules as u64, "rule")
-    )?;
+    writeln!(out, "{name} is valid: {tasks}, {}, {tests} passed{rest}", counted(rules, "rule"))?;
     Ok(true)
 }
 
@@ -155,8 +151,4 @@ fn compare(
 
 fn shown(path: &Path) -> String {
     printable(&path.to_string_lossy()).into_owned()
-}
-
-fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -10,8 +10,8 @@ use lazaret_monitor::{Event, Kind};
 use lazaret_protocols::sql::Statements;
 use lazaret_rules::{Policy, Probe, Reason, Task, printable};
 
-use super::count;
 use crate::commands::learn;
+use crate::report::counted;
 
 const MAX_CHANGES_SHOWN: usize = 1000;
 
@@ -56,7 +56,7 @@ pub(super) fn print(policy: &Policy, trail: &Path, out: &mut impl Write) -> anyh
         writeln!(out, "only the first {MAX_CHANGES_SHOWN} different changes are shown")?;
     }
     let Replay { unchanged, now_allowed, now_refused, skipped, .. } = replay;
-    let all = count(unchanged + now_allowed + now_refused, "decision");
+    let all = counted((unchanged + now_allowed + now_refused) as usize, "decision");
     writeln!(
         out,
         "replayed {all}: {now_refused} now refused, {now_allowed} now allowed, {unchanged} unchanged; \

@@ -17,9 +17,9 @@ use lazaret_rules::{parse_duration, widening};
 
 use self::model::ModelArgs;
 use self::previous::Previous;
-use super::check_judges::client;
 use crate::flags::Shared;
 use crate::policy_output::{PolicyOutput, shown};
+use crate::wiring::client;
 use crate::{report, trusted, wiring};
 
 /// Turn a policy written in English into verified rules

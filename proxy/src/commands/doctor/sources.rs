@@ -4,8 +4,8 @@ use lazaret_rules::{KeyValues, Policy, printable};
 use lazaret_vault::{Trial, try_sources, try_sources_of};
 
 use super::{Finding, Grade};
-use crate::commands::check_judges::client;
 use crate::flags::Shared;
+use crate::wiring::client;
 use crate::{trusted, wiring};
 
 /// A source can be a command, so this takes only a policy that `run` would.

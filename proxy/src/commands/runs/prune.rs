@@ -12,8 +12,9 @@ use lazaret_rules::{parse_duration, printable};
 use lazaret_runner::launch::KeptHome;
 use lazaret_runner::runs::{Run, Runs};
 
-use super::words::{counted, size};
+use super::words::size;
 use crate::flags::StateFlag;
+use crate::report::counted;
 use crate::{report, trusted};
 
 /// Remove old snapshots and trails, and the homes of folders that are gone

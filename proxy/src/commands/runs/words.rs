@@ -5,6 +5,8 @@ use lazaret_rules::printable;
 use lazaret_runner::runs::Run;
 use lazaret_snapshot::{RepositoryChange, RepositoryChangeKind};
 
+use crate::report::counted;
+
 pub(crate) fn duration(from: Timestamp, to: Timestamp) -> String {
     match to.duration_since(from).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds} s"),
@@ -24,10 +26,6 @@ pub(crate) fn count(number: u64) -> String {
 
 pub(crate) fn files(number: usize) -> String {
     counted(number, "file")
-}
-
-pub(super) fn counted(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 pub(super) fn size(bytes: u64) -> String {

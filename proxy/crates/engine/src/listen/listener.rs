@@ -68,19 +68,10 @@ impl Listener {
                 let mut config = config.with_cert_resolver(certificate.clone());
                 config.alpn_protocols = vec![b"http/1.1".to_vec()];
                 let listener = into_tokio(Self::bind_tcp(*address)?)?;
-                Ok(Self {
-                    address: ListenAddress::Tls(listener.local_addr()?),
-                    socket: Socket::Tcp(listener, Some(Arc::new(config).into())),
-                    is_tuned: true,
-                    workers: None,
-                })
+                let address = ListenAddress::Tls(listener.local_addr()?);
+                Ok(Self::new(address, Socket::Tcp(listener, Some(Arc::new(config).into()))))
             }
-            ListenAddress::Unix(path) => Ok(Self {
-                address: address.clone(),
-                socket: bind_unix(path, mode)?,
-                is_tuned: true,
-                workers: None,
-            }),
+            ListenAddress::Unix(path) => Ok(Self::new(address.clone(), bind_unix(path, mode)?)),
         }
     }
 
@@ -99,12 +90,7 @@ impl Listener {
     /// Takes over a socket that already listens.
     pub fn adopt(listener: std::net::TcpListener) -> io::Result<Self> {
         let address = ListenAddress::Tcp(listener.local_addr()?);
-        Ok(Self {
-            address,
-            socket: Socket::Tcp(into_tokio(listener)?, None),
-            is_tuned: true,
-            workers: None,
-        })
+        Ok(Self::new(address, Socket::Tcp(into_tokio(listener)?, None)))
     }
 
     /// The same for a Unix socket, whose file it leaves alone.
@@ -112,7 +98,11 @@ impl Listener {
         listener.set_nonblocking(true)?;
         let path = listener.local_addr()?.as_pathname().map(Path::to_owned).unwrap_or_default();
         let socket = Socket::Unix { listener: UnixListener::from_std(listener)?, _file: None };
-        Ok(Self { address: ListenAddress::Unix(path), socket, is_tuned: true, workers: None })
+        Ok(Self::new(ListenAddress::Unix(path), socket))
+    }
+
+    fn new(address: ListenAddress, socket: Socket) -> Self {
+        Self { address, socket, is_tuned: true, workers: None }
     }
 
     /// Leaves its connections without keep-alive and time limit, for a client that may be paused.

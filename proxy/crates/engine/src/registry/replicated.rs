@@ -76,7 +76,7 @@ pub(crate) struct Replicated<E: Entry> {
 }
 
 struct State<E: Entry> {
-    entries: HashMap<E::Key, Held<E>>,
+    entries: HashMap<E::Key, StoredEntry<E>>,
     /// Those that Valkey is not known to hold.
     unshared: HashSet<E::Key>,
     obsolete: Vec<StreamId>,
@@ -85,7 +85,7 @@ struct State<E: Entry> {
     news: Vec<E>,
 }
 
-struct Held<E> {
+struct StoredEntry<E> {
     entry: E,
     /// The entries of the stream that it covers. Once it is shared there is one, which equals it.
     copies: Vec<StreamId>,
@@ -257,7 +257,7 @@ impl<E: Entry> State<E> {
         let held = match self.entries.entry(key.clone()) {
             Slot::Occupied(held) => held.into_mut(),
             Slot::Vacant(slot) => {
-                slot.insert(Held { entry, copies: Vec::from_iter(id) });
+                slot.insert(StoredEntry { entry, copies: Vec::from_iter(id) });
                 self.unshared.extend(id.is_none().then_some(key));
                 return true;
             }

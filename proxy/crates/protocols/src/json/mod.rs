@@ -59,11 +59,6 @@ impl<'a> Document<'a> {
         Value { text: self.text, tokens: &self.tokens, index: 0 }
     }
 
-    /// How many keys and values it has.
-    pub fn size(&self) -> usize {
-        self.tokens.len()
-    }
-
     /// The text with each range replaced. The ranges must not overlap.
     pub fn edited(&self, mut edits: Vec<(Range<usize>, String)>) -> Vec<u8> {
         edits.sort_by_key(|(range, _)| range.start);

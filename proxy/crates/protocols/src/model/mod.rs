@@ -18,6 +18,6 @@ pub use api::Api;
 pub use call::{Ability, Call};
 pub use endpoint::{Endpoint, Kind};
 pub use meter::{Meter, Reading, Usage};
-pub use price::{PRICES_DATE, Price};
+pub use price::Price;
 pub use request::{read, read_socket_message};
 pub use stream_usage::{asking_for_usage, is_usage_only};

@@ -103,11 +103,6 @@ impl HostContext {
     }
 
     /// For a policy that nobody named: it was trusted by its content, and is not read again.
-    pub fn trust_policy_by_content(&mut self) {
-        self.trust_by_content(crate::default_policy().as_ref());
-    }
-
-    /// The same for the policy at this path.
     pub fn trust_by_content(&mut self, policy: &Path) {
         self.own_files.trust_by_content(policy);
     }
@@ -369,9 +364,4 @@ impl Launch {
     pub fn grant(&self) -> &Arc<Task> {
         self.tool.as_ref().map_or(&self.task, |tool| tool.task())
     }
-}
-
-/// One word of a POSIX shell, whatever the text.
-pub fn shell_quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

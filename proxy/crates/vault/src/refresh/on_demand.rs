@@ -33,13 +33,13 @@ const RETRY_AFTER: Duration = Duration::from_secs(2);
 /// It outlives reloads.
 pub(crate) struct OnDemand {
     /// By all that is asked of one source.
-    sources: Mutex<HashMap<Vec<Subscription>, Held>>,
+    sources: Mutex<HashMap<Vec<Subscription>, CacheEntry>>,
     shared: Arc<Shared>,
     pub(crate) index: Arc<ValueIndex>,
 }
 
 /// A source, with the time at which a keyring last held it.
-type Held = (Arc<CachedSource>, Instant);
+type CacheEntry = (Arc<CachedSource>, Instant);
 
 struct Shared {
     stores: ArcSwap<Stores>,

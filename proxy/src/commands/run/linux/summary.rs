@@ -8,8 +8,8 @@ use lazaret_monitor::{Event, Kind, Observer, Verdict};
 use lazaret_rules::{Action, Money, Probe, Reason, Signal, Task, printable};
 
 use crate::report;
-use lazaret_runner::launch::shell_quoted;
 use lazaret_runner::runs::Usage;
+use lazaret_runner::shell_quoted;
 
 /// Past this many groups, refusals are only counted.
 const MAX_GROUPS: usize = 1000;

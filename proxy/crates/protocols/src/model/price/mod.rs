@@ -6,9 +6,6 @@ mod tests;
 
 use super::Usage;
 
-/// The day on which the built-in prices held.
-pub const PRICES_DATE: &str = "2026-12-21";
-
 /// Trillionths of a USD for a token of input, of output, read from a cache, written to one, and
 /// written to one for long. Whole numbers keep sums exact.
 type Rates = [u64; 5];

@@ -20,7 +20,6 @@ fn models() -> Vec<&'static str> {
 
 #[test]
 fn every_line_of_the_table_is_found_and_read() {
-    assert!(TABLE.lines().next().unwrap().contains(PRICES_DATE));
     assert!(models().len() > 300);
     for model in models() {
         assert!(price(model).cost(&input(1000)) > 0, "{model}");

@@ -3,7 +3,7 @@
     pip install genai-prices && pip install --no-deps litellm
     python update.py DATE > table.txt
 
-DATE is that of the newer package. `PRICES_DATE` must say the same.
+DATE is that of the newer package.
 """
 
 import json

@@ -11,7 +11,7 @@ use lazaret_rules::{GitHost, Task};
 use lazaret_sandbox::{Generated, GitSettings, View, is_true_for_git};
 
 use self::callers::{ATTRIBUTES_KEY, Callers, IGNORE_KEY, Setting};
-use super::shell_quoted;
+use crate::shell_quoted;
 
 /// Git reads this as the system's configuration, so a repository's own settings still win.
 pub(super) const CONFIG: &str = "/run/lazaret/gitconfig";

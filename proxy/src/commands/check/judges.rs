@@ -7,9 +7,7 @@ use anyhow::bail;
 use http_body_util::{BodyExt, Full};
 use lazaret_judge::{Calls, Judges};
 use lazaret_monitor::{Judgement, Opinion};
-use lazaret_net::Client;
 use lazaret_rules::{Expectation, Policy, printable};
-use lazaret_vault::read_once;
 
 use crate::{report, wiring};
 
@@ -33,7 +31,7 @@ struct Cost {
 }
 
 /// Prints each miss and the score, and says whether every test got the verdict that it expects.
-pub(crate) fn run(policy: &Policy) -> anyhow::Result<bool> {
+pub(super) fn run(policy: &Policy) -> anyhow::Result<bool> {
     let tests: Vec<_> = policy.tests().iter().filter(|test| test.is_judged()).collect();
     if tests.is_empty() {
         bail!(
@@ -42,7 +40,8 @@ pub(crate) fn run(policy: &Policy) -> anyhow::Result<bool> {
     }
     let tasks: Vec<_> = tests.iter().map(|test| test.task().clone()).collect();
     let score = wiring::runtime(1)?.block_on(async {
-        let judges = Judges::open(&tasks, &client(policy).await?, None).await?.quoting_errors();
+        let judges =
+            Judges::open(&tasks, &wiring::client(policy).await?, None).await?.quoting_errors();
         let score = score(&judges, &tests).await;
         judges.close().await;
         score
@@ -52,25 +51,9 @@ pub(crate) fn run(policy: &Policy) -> anyhow::Result<bool> {
 }
 
 /// Whether asking the judges reads a value of the user's, which then goes where the policy says.
-pub(crate) fn sends_a_key(policy: &Policy) -> bool {
+pub(super) fn sends_a_key(policy: &Policy) -> bool {
     policy.judges().any(|judge| judge.key.is_some())
         || policy.upstream().proxy.iter().any(|proxy| proxy.credentials.is_some())
-}
-
-/// Reaches models and secret managers as the policy's `upstream` says, or else through the caller's own proxy.
-pub(super) async fn client(policy: &Policy) -> anyhow::Result<Client> {
-    let mut upstream = policy.upstream().clone();
-    if upstream.proxy.is_none()
-        && let Some((proxy, credentials)) = wiring::callers_proxy()?
-    {
-        upstream.proxy = Some(proxy);
-        return Ok(Client::standalone(upstream, credentials.as_ref().map(|c| c.as_bytes()))?);
-    }
-    let credentials = match upstream.proxy.as_ref().and_then(|proxy| proxy.credentials.as_ref()) {
-        Some(source) => Some(read_once("upstream.proxy.credentials", source).await?),
-        None => None,
-    };
-    Ok(Client::standalone(upstream, credentials.as_ref().map(|c| c.expose()))?)
 }
 
 /// One test at a time, so that no latency includes a queue.
