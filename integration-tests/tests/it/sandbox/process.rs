@@ -151,3 +151,26 @@ fn interrupted_processes_may_clean_up_and_those_that_are_killed_are_named() {
         assert!(left.stderr.ends_with("still running when the command ended, and killed: sleep\n"));
     })
 }
+
+#[test]
+fn init_sleeps_while_the_ended_command_is_not_yet_reaped() {
+    isolated_as_each_user(|world| {
+        // A tracer hears of the end first, which keeps init waiting for as long as the test likes.
+        let tracer = "
+import ctypes, os, subprocess, sys, time
+run = subprocess.Popen([sys.argv[1], 'run', '--', 'sh', '-c', 'echo; read line; exit 3'], stdin=-1, stdout=-1)
+run.stdout.readline()
+child = lambda parent: int(subprocess.check_output(['pgrep', '-P', str(parent)]))
+init = child(child(run.pid))
+command, PTRACE_SEIZE, WALL = child(init), 0x4206, 0x40000000
+assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, command, None, None) == 0
+run.stdin.close()
+os.waitid(os.P_PID, command, os.WEXITED | os.WNOWAIT | WALL)
+while open(f'/proc/{init}/stat').read().rsplit(')')[-1].split()[0] != 'S':
+    time.sleep(0.01)
+os.waitpid(command, WALL)
+print(run.wait())";
+        let python = world.command("python3").args(["-c", tracer]).arg(world.binary());
+        assert_eq!(python.ok(), "3\n");
+    })
+}

@@ -170,10 +170,11 @@ impl Init<'_> {
         let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
         rustix::io::retry_on_intr(|| poll(&mut fds, patience.as_ref()))?;
         let mut ready = fds.each_ref().map(|fd| !fd.revents().is_empty());
-        if ready[3] && !fds[3].revents().contains(PollFlags::IN) {
-            // Nothing uses the filter any more. To receive would block, and to poll again would spin.
-            self.program.iter_mut().for_each(Started::stop_supervising);
-            ready[3] = false;
+        // Once nothing uses the filter it only hangs up: to receive would block, and to poll would spin.
+        let calls = fds[3].revents();
+        ready[3] = calls.contains(PollFlags::IN);
+        if calls.contains(PollFlags::HUP) {
+            self.program.iter_mut().for_each(Started::expect_no_calls);
         }
         Ok(ready)
     }

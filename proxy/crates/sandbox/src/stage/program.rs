@@ -40,7 +40,9 @@ pub(super) struct Started {
     pid: Pid,
     /// Carries the filter's listener, and then the error if `execve` fails.
     status_channel: Channel,
+    /// It stays open: while it does, the program cannot install a listener that would overrule it.
     supervisor: Option<Supervisor>,
+    expects_calls: bool,
 }
 
 /// Starts the program in a job of its own, and returns once it is confined.
@@ -62,14 +64,13 @@ pub(super) fn start(program: &Program, streams: &[OwnedFd], launch: &Launch) -> 
         std::process::exit(1);
     };
     drop(far_end);
-    match status_channel.receive() {
-        Ok((Some(error), _)) => Err(error),
-        Ok((None, mut fds)) => {
-            Ok(Started { pid, status_channel, supervisor: fds.pop().map(Supervisor::new) })
-        }
+    let supervisor = match status_channel.receive() {
+        Ok((Some(error), _)) => return Err(error),
+        Ok((None, mut fds)) => fds.pop().map(Supervisor::new),
         // A tight cap on memory can kill it even this early.
-        Err(_) => Ok(Started { pid, status_channel, supervisor: None }),
-    }
+        Err(_) => None,
+    };
+    Ok(Started { pid, status_channel, supervisor, expects_calls: true })
 }
 
 impl Started {
@@ -88,15 +89,15 @@ impl Started {
 
     /// Readable when a system call waits for [`Self::supervise`].
     pub(super) fn calls(&self) -> Option<BorrowedFd<'_>> {
-        self.supervisor.as_ref().map(AsFd::as_fd)
+        self.supervisor.as_ref().filter(|_| self.expects_calls).map(AsFd::as_fd)
     }
 
     pub(super) fn supervise(&mut self, allowlist: Option<&ExecAllowlist>) -> Vec<Report> {
         self.supervisor.as_mut().and_then(|it| it.answer(allowlist).ok()).unwrap_or_default()
     }
 
-    pub(super) fn stop_supervising(&mut self) {
-        self.supervisor = None;
+    pub(super) fn expect_no_calls(&mut self) {
+        self.expects_calls = false;
     }
 
     pub(super) fn signal(&self, number: i32, whole_job: bool) {
