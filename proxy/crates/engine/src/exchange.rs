@@ -299,11 +299,7 @@ impl Exchange {
         let mut event = last_line(&mut state.event);
         drop(state);
         if let (None, Some(refusal)) = (event.reason, self.cut.get()) {
-            match (event.kind, event.status) {
-                // Its client is about to get the refusal, but the line does not wait for that.
-                (Kind::Request, None) => event.refuse(refusal),
-                _ => event.cut_short(refusal),
-            }
+            event.cut_short(refusal);
         }
         self.record_with_totals(event);
     }
@@ -356,7 +352,13 @@ impl OpenStream for Exchange {
     fn end(&self, refusal: Refusal) {
         self.cut(refusal);
         self.release_download();
-        self.finish(|event| event.clone());
+        self.finish(|event| {
+            // Its client is about to get the refusal, but the line does not wait for that.
+            if event.kind == Kind::Request && event.status.is_none() && event.reason.is_none() {
+                self.why_cut().inspect(|refusal| event.refuse(refusal));
+            }
+            event.clone()
+        });
     }
 }
 
