@@ -41,16 +41,6 @@ impl<F: Fn(&Refusal) -> EventId> Http2Stream<F> {
         Self { stream, record, frame_left: 0, last_answered: [0; 4], is_curl }
     }
 
-    /// The offset of the first reset in `bytes` that still needs a response, with its stream.
-    fn next_reset(&self, bytes: &[u8]) -> Option<(usize, [u8; 4])> {
-        let mut answered = self.last_answered;
-        frames(bytes, self.frame_left).find_map(|frame| {
-            answered = if frame.kind == HEADERS { answered.max(frame.stream) } else { answered };
-            let is_reset = frame.kind == RST_STREAM && frame.payload.starts_with(&PROTOCOL_ERROR);
-            (is_reset && frame.stream > answered).then_some((frame.start, frame.stream))
-        })
-    }
-
     /// It has no body, which would count against a window that hyper keeps.
     fn respond(&mut self, stream: [u8; 4]) {
         let id = (self.record)(&Refusal::new(Reason::BadRequest, DETAIL));
@@ -141,15 +131,18 @@ impl<F: Fn(&Refusal) -> EventId + Unpin> AsyncWrite for Http2Stream<F> {
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let (this, first) = (self.get_mut(), bufs.first().map_or(&[][..], |first| first));
-        if let Some((0, stream)) = this.next_reset(first) {
-            this.respond(stream);
-        }
-        // curl 7.88 loses a response if the reset that stops its upload is in the same TLS record.
-        if frames(first, this.frame_left).any(|frame| frame.kind == RST_STREAM) {
+        let mut resets =
+            frames(first, this.frame_left).filter(|it| it.kind == RST_STREAM).peekable();
+        if let Some(reset) = resets.next_if(|reset| reset.start == 0) {
+            if reset.payload.starts_with(&PROTOCOL_ERROR) && reset.stream > this.last_answered {
+                this.respond(reset.stream);
+            }
+            // curl 7.88 loses a response if the reset that stops its upload is in the same TLS record.
             ready!(this.stream.poll_send(cx))?;
         }
-        let written = ready!(match this.next_reset(first) {
-            Some((start, _)) => Pin::new(&mut this.stream).poll_write(cx, &first[..start]),
+        // Each later reset is left for a write that it begins.
+        let written = ready!(match resets.next() {
+            Some(reset) => Pin::new(&mut this.stream).poll_write(cx, &first[..reset.start]),
             None => Pin::new(&mut this.stream).poll_write_vectored(cx, bufs),
         })?;
         this.advance(first, written);
@@ -166,5 +159,27 @@ impl<F: Fn(&Refusal) -> EventId + Unpin> AsyncWrite for Http2Stream<F> {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+
+    use super::*;
+    use crate::frontend::peeked::PeekedStream;
+
+    #[test]
+    fn response_is_sent_apart_from_the_reset_after_it() {
+        let (near, mut far) = duplex(1024);
+        let near = BatchedWrites::new(PeekedStream::new(Box::new(near)));
+        let mut near = Http2Stream::new(near, |_: &Refusal| EventId::nil(), true);
+        let response = [0, 0, 1, HEADERS, END_STREAM_AND_HEADERS, 0, 0, 0, 1, STATUS_400];
+        let reset = [0, 0, 4, RST_STREAM, 0, 0, 0, 0, 1, 0, 0, 0, 0];
+        near.write_all(&[&response[..], &reset].concat()).now_or_never().unwrap().unwrap();
+        let mut received = Vec::new();
+        far.read_buf(&mut received).now_or_never().unwrap().unwrap();
+        assert_eq!(received, response);
     }
 }
