@@ -64,3 +64,12 @@ sys.stdin.read()";
         assert!(run.code == 7 && !run.stderr.contains("--service"), "{}", run.stderr);
     })
 }
+
+#[test]
+fn rule_for_localhost_gets_a_warning_that_names_the_flag_for_a_port() {
+    isolated_as_each_user(|world| {
+        let said = |rule| shell_with(world, &["--allow", rule], "true").output().stderr;
+        assert_has(&said("http://localhost:3000"), "use --service NAME=PORT");
+        assert!(!said("api.example.com").contains("--service"));
+    })
+}

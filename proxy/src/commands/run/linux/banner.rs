@@ -23,6 +23,12 @@ pub(super) fn print(
     let below_top =
         repository::warnings(view.working_folder(), policy.is_some(), |p| view.shows(p));
     warnings.iter().chain(&below_top).for_each(report::warning);
+    if hosts(task.allow()).iter().any(|host| host == "localhost") {
+        report::warning(
+            "inside, localhost is the sandbox's own, so its rule reaches nothing; \
+             for a port of this machine, use --service NAME=PORT",
+        );
+    }
 
     let mut line = reach(task, placeholders);
     line.extend(policy.map(|policy| format!("; policy {policy}")));
