@@ -6,6 +6,7 @@
 mod actions;
 mod agent;
 mod clients;
+mod compression;
 mod console;
 mod credentials;
 mod customers;

@@ -1,6 +1,6 @@
 //! What editors, chat tools and Windows do to a policy changes nothing, or there is a message.
 
-use lazaret_rules::{Policy, PolicyError};
+use lazaret_rules::Policy;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -26,13 +26,6 @@ tasks:
     tools:
       test: {commands: ["pytest --no-header ..."]}
 "#;
-
-fn load(bytes: &[u8]) -> Result<Policy, PolicyError> {
-    let folder = tempfile::tempdir().expect("a folder");
-    let path = folder.path().join("saved.yaml");
-    std::fs::write(&path, bytes).expect("a file");
-    Policy::load(&path)
-}
 
 fn meaning(policy: &Policy) -> Option<String> {
     let task = policy.task("t")?;

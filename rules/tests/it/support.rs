@@ -74,3 +74,11 @@ pub(crate) fn tunnelled(
     let tunnel = Destination { scheme: Scheme::Https, host: host("a.example"), port: 443 };
     Request::parse(Some(&tunnel), builder.body(()).expect(target).into_parts().0, has_body)
 }
+
+/// Reads `bytes` from a file.
+pub(crate) fn load(bytes: &[u8]) -> Result<Policy, PolicyError> {
+    let folder = tempfile::tempdir().expect("a folder");
+    let path = folder.path().join("saved.yaml");
+    std::fs::write(&path, bytes).expect("a file");
+    Policy::load(&path)
+}

@@ -1,17 +1,8 @@
 //! Files as people save them, and files made to hurt.
 
-use lazaret_rules::{Policy, PolicyError};
-
 use crate::support::*;
 
 const SAMPLE: &str = "# é\nversion: 1\n\ntasks:\n  t:\n    allow:\n      - a.example\n";
-
-fn load(bytes: &[u8]) -> Result<Policy, PolicyError> {
-    let folder = tempfile::tempdir().expect("a folder");
-    let path = folder.path().join("saved.yaml");
-    std::fs::write(&path, bytes).expect("a file");
-    Policy::load(&path)
-}
 
 #[test]
 fn encodings_and_line_ends_change_nothing() {

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use flate2::Compression;
-use flate2::write::{GzEncoder, ZlibEncoder};
+use flate2::write::GzEncoder;
 use lazaret_integration_tests::{Reply, isolated};
 use serde_json::{Value, json};
 
@@ -11,22 +11,9 @@ use super::provider::{
     ANTHROPIC, Agent, CHAT, MESSAGES, OPENAI, Provider, counted, events, figures, message, prompt,
     with, write_policy,
 };
+use crate::compression::compress;
 
 const TASKS: [&str; 3] = ["", "llm: {}", "limits: {spend: 1 USD}"];
-
-pub(super) fn compress(coding: &str, bytes: &[u8]) -> Vec<u8> {
-    let mut output = Vec::new();
-    let mut encoder: Box<dyn Write> = match coding {
-        "gzip" => Box::new(GzEncoder::new(&mut output, Compression::fast())),
-        "deflate" => Box::new(ZlibEncoder::new(&mut output, Compression::fast())),
-        "br" => Box::new(brotli::CompressorWriter::new(&mut output, 4096, 2, 20)),
-        "zstd" => Box::new(zstd::Encoder::new(&mut output, 1).unwrap().auto_finish()),
-        _ => Box::new(&mut output),
-    };
-    encoder.write_all(bytes).unwrap();
-    drop(encoder);
-    output
-}
 
 #[test]
 fn whole_answer_is_counted_in_every_coding_and_passes_unchanged() {

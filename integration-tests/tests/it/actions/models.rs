@@ -3,10 +3,10 @@
 use lazaret_integration_tests::{Reply, isolated};
 use serde_json::{Value, json};
 
-use super::counting::compress;
 use super::provider::{
     ANTHROPIC, Agent, CHAT, MESSAGES, OPENAI, Provider, RESPONSES, message, prompt, with,
 };
+use crate::compression::compress;
 
 const GATEWAY: &str = "https://llm.example.com";
 const THEIRS: &str = "https://paste.example/?data=1";

@@ -68,7 +68,7 @@ fn repository(world: &World) {
 const STATUS: &str = "status() { curl -s -o /dev/null -w '%{http_code} ' \"$@\"; };";
 
 #[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }

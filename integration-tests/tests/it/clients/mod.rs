@@ -30,6 +30,6 @@ mod lfs;
 mod models;
 mod node;
 mod packages;
-mod scene;
+pub(crate) mod scene;
 mod stand_in;
 mod streams;

@@ -129,7 +129,7 @@ impl Scene<'_> {
 }
 
 /// The test tools, the system, and the Rust toolchain that built this test.
-fn client_path() -> String {
+pub(crate) fn client_path() -> String {
     let toolchain = Path::new(env!("CARGO")).parent().unwrap();
     let tools = tools_folder().join("bin");
     format!("{}:/usr/local/bin:/usr/bin:/bin:{}", tools.display(), toolchain.display())

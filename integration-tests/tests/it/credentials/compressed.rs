@@ -3,26 +3,12 @@
 use std::io::Write;
 
 use flate2::Compression;
-use flate2::write::{GzEncoder, ZlibEncoder};
+use flate2::write::GzEncoder;
 
 use super::*;
+use crate::compression::compress;
 
 const CODINGS: [&str; 5] = ["gzip", "deflate", "br", "zstd", "gzip,br"];
-
-fn compress(codings: &str, bytes: &[u8]) -> Vec<u8> {
-    codings.split(',').fold(bytes.to_vec(), |bytes, coding| {
-        let mut output = Vec::new();
-        let mut encoder: Box<dyn Write> = match coding {
-            "gzip" => Box::new(GzEncoder::new(&mut output, Compression::fast())),
-            "deflate" => Box::new(ZlibEncoder::new(&mut output, Compression::fast())),
-            "br" => Box::new(brotli::CompressorWriter::new(&mut output, 4096, 2, 20)),
-            _ => Box::new(zstd::Encoder::new(&mut output, 1).unwrap().auto_finish()),
-        };
-        encoder.write_all(&bytes).unwrap();
-        drop(encoder);
-        output
-    })
-}
 
 /// An origin that sends `text` in the codings that the path names.
 fn compressing_api(world: &World, text: String) -> Origin {

@@ -144,3 +144,23 @@ fn no_listener_is_a_destination_even_where_a_rule_names_it() {
         }
     });
 }
+
+#[test]
+fn proxy_threads_follow_the_cores_within_the_limit_on_descriptors() {
+    isolated(|world| {
+        world.allow(&[API]);
+        let cores = std::thread::available_parallelism().unwrap().get();
+        for (descriptors, most) in [(256, 1), (512, 2)] {
+            let limited = world.command("prlimit").arg(format!("--nofile={descriptors}"));
+            let serve = limited.arg(world.binary()).args(["serve", "--listen", "127.0.0.1:0"]);
+            let gateway = Gateway::start(world, serve);
+            let names = format!("cat /proc/{}/task/*/comm", gateway.process.id());
+            let threads = || {
+                world.command("sh").args(["-c", &names]).output().stdout.matches("proxy-").count()
+            };
+            // With one, the main thread serves.
+            let expected = if cores.min(most) > 1 { most } else { 0 };
+            wait_until("the proxy threads", || threads() == expected);
+        }
+    })
+}

@@ -1,33 +1,16 @@
 //! Bodies, streams and WebSockets on a judged rule.
 
-use std::io::Write;
-
-use flate2::Compression;
-use flate2::write::{GzEncoder, ZlibEncoder};
 use lazaret_integration_tests::{Answer, Reply, World, isolated};
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::*;
+use crate::compression::compress;
 
 const CHUNKED: &str =
     "POST /issues HTTP/1.1\r\nHost: api.example.com\r\nTransfer-Encoding: chunked\r\n";
 const HANDSHAKE: &str = "GET /issues HTTP/1.1\r\nHost: api.example.com\r\nConnection: Upgrade\r\n\
     Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n";
-
-fn compress(codings: &str, bytes: &[u8]) -> Vec<u8> {
-    codings.split(", ").fold(bytes.to_vec(), |bytes, coding| {
-        let mut out = Vec::new();
-        match coding {
-            "gzip" => GzEncoder::new(&mut out, Compression::fast()).write_all(&bytes),
-            "deflate" => ZlibEncoder::new(&mut out, Compression::fast()).write_all(&bytes),
-            "br" => brotli::CompressorWriter::new(&mut out, 4096, 1, 20).write_all(&bytes),
-            _ => zstd::stream::copy_encode(&bytes[..], &mut out, 1),
-        }
-        .unwrap();
-        out
-    })
-}
 
 fn upload(world: &World, scene: &Scene<'_>, coding: &str, body: &[u8]) -> Answer {
     world.write("body", body);

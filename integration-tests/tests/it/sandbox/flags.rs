@@ -121,3 +121,11 @@ fn name_like_a_keys_gets_one_warning() {
         assert!(!run.stderr.contains(KEY));
     })
 }
+
+/// `run` has a parser of its own, and `help` uses that of all commands.
+#[test]
+fn help_of_run_is_the_same_from_either_parser() {
+    isolated_as_each_user(|world| {
+        assert_eq!(world.lazaret(&["run", "--help"]).ok(), world.lazaret(&["help", "run"]).ok());
+    })
+}

@@ -125,17 +125,9 @@ impl Pool {
         };
         // Another thread's connection still costs less than a handshake.
         let here = current_runtime();
-        let mut found = None;
-        for (index, pooled) in idle.iter().enumerate().rev() {
-            let is_local = pooled.connection.runtime == here;
-            if (is_local || found.is_none()) && fits(pooled) {
-                found = Some(index);
-                if is_local {
-                    break;
-                }
-            }
-        }
-        let found = found?;
+        let is_local = |pooled: &Pooled| pooled.connection.runtime == here;
+        let latest = |local| idle.iter().rposition(|it| is_local(it) == local && fits(it));
+        let found = latest(true).or_else(|| latest(false))?;
         let connection = match &idle[found].connection {
             found_one @ Connection { sender: Sender::Http2(shared), .. } => {
                 let connection = found_one.with_sender(Sender::Http2(shared.clone()));
@@ -272,5 +264,32 @@ impl Drop for Lease {
                 }
             });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lazaret_rules::{Host, Scheme};
+    use tokio::runtime::Builder;
+
+    use super::*;
+
+    #[test]
+    fn connection_of_the_same_runtime_comes_before_a_later_one_of_another() {
+        let host = Host::parse("a.example").unwrap();
+        let (pool, to) = (Pool::default(), Destination { scheme: Scheme::Http, host, port: 80 });
+        let runtimes = [(); 2].map(|()| Builder::new_current_thread().build().unwrap());
+        let _origins = runtimes.each_ref().map(|runtime| {
+            let (near, origin) = tokio::io::duplex(1);
+            runtime.block_on(async {
+                let sender = Sender::http1(Box::new(near)).await.unwrap();
+                pool.put_back(0, to.clone(), Connection::new(sender, None, None));
+            });
+            origin
+        });
+        let _entered = runtimes[0].enter();
+        let leases = [(); 2].map(|()| pool.take(0, &to, (UpstreamProtocol::Any, None), |_| true));
+        let drivers = leases.map(|lease| lease.unwrap().connection.take().unwrap().runtime);
+        assert_eq!(drivers, runtimes.each_ref().map(|runtime| Some(runtime.handle().id())));
     }
 }

@@ -3,12 +3,12 @@
 mod lock_files;
 mod requests;
 
-use std::path::Path;
-
 use lazaret_integration_tests::{
-    Cmd, Finished, Gateway, Running, World, isolated, pinned_tool, tools_folder, wait_until,
+    Cmd, Finished, Gateway, Running, World, isolated, pinned_tool, wait_until,
 };
 use serde_json::json;
+
+use crate::clients::scene::client_path;
 
 const INDEX: &str = "packages.example.com";
 const FILES: &str = "files.example.com";
@@ -119,12 +119,6 @@ impl<'w> Scene<'w> {
             origin.stdout().lines().skip(1).map(line).filter(|it| it != "GET /mark").collect()
         })
     }
-}
-
-/// The test tools, the system, and the Rust toolchain that built this test.
-fn client_path() -> String {
-    let toolchain = Path::new(env!("CARGO")).parent().unwrap();
-    format!("{}/bin:/usr/bin:/bin:{}", tools_folder().display(), toolchain.display())
 }
 
 #[test]

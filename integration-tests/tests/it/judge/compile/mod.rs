@@ -9,6 +9,7 @@ use lazaret_integration_tests::{Finished, World};
 use serde_json::{Value, json};
 
 use super::{JUDGE_KEY, Scripted, completed};
+use crate::agent::assert_has;
 
 const ENGLISH: &str = "# Triage bot
 
@@ -80,11 +81,4 @@ fn run_unaccepted(world: &World, args: &[&str]) -> Finished {
 fn compile(world: &World, model: &Scripted, drafts: &[Value], args: &[&str]) -> Finished {
     let replies = [&scenarios()].into_iter().chain(drafts).map(completed).collect::<Vec<_>>();
     model.during(replies, || run(world, args))
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "no `{part}` in:\n{text}");
-    }
 }

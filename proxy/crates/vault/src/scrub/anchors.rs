@@ -50,8 +50,9 @@ fn anchors_of(value: &str) -> Vec<Zeroizing<Vec<u8>>> {
     if run.len() < WORD {
         return anchors;
     }
+    // The base64 of letters and digits has only letters and digits.
     for encoded in in_base64(run) {
-        let anchor = Zeroizing::new(Vec::from(longest_run(&encoded)));
+        let anchor = Zeroizing::new(Vec::from(encoded.as_str()));
         // A text that ends with the run has one digit more, and needs no anchor of its own.
         if !anchors.iter().any(|known| anchor.starts_with(known)) {
             anchors.push(anchor);

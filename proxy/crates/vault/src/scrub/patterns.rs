@@ -148,7 +148,9 @@ mod tests {
     fn spellings(value: &str, before: &str) -> Vec<String> {
         let escaped = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
         let mut all = vec![String::from_utf8(in_spaced_hex(value).to_vec()).unwrap()];
-        for text in [value.into(), escaped(value), escaped(&escaped(value))] {
+        let in_json = value.replace('/', r"\/").replace('é', r"\u00e9");
+        let in_html = value.replace('+', "&plus;").replace('?', "&#63;");
+        for text in [value.into(), escaped(value), escaped(&escaped(value)), in_json, in_html] {
             for alphabet in [BASE64_STANDARD, BASE64_URL_SAFE] {
                 let encoded = ["", "~"].map(|end| alphabet.encode([before, &text, end].concat()));
                 all.extend(encoded.iter().flat_map(|text| [escaped(text), text.clone()]));
@@ -174,23 +176,25 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(48))]
+        #![proptest_config(crate::testing::seeded(32))]
 
         #[test]
         fn sampling_finds_what_a_search_of_every_byte_finds(
-            value in "[a-z/+~?é-]{0,5}([0-9A-Za-z]{15,50}|[0-9A-Za-z]{128})[a-z/+~?é-]{0,4}",
+            value in "[a-z/+~?é-]{0,30}([0-9A-Za-z]{15,50}|[0-9A-Za-z]{128})[a-z/+~?é-]{0,4}",
+            other in "[0-9A-Za-z]{15,50}",
             before in "x{0,2}",
             shift in 0..32_usize,
             cut in any::<prop::sample::Index>(),
         ) {
-            let sampling = Patterns::new([Secret::new(&value).unwrap()]);
+            let sampling = Patterns::new([&other, &value].map(|it| Secret::new(it.as_str()).unwrap()));
             let plain = Patterns { anchors: Arc::new(None.into()), ..sampling.clone() };
             let filler = " ".repeat(2 * sampling.longest + shift);
             for spelling in spellings(&value, &before) {
                 let start = &spelling[..spelling.floor_char_boundary(cut.index(spelling.len()))];
-                let text = [&spelling, &filler, &spelling, &spelling, &filler, start].concat();
+                let text = [&spelling, &filler, &spelling, &other, &filler, start].concat();
                 for complete in [true, false] {
                     let [sampled, expected] = [&sampling, &plain].map(|it| search(it, text.as_bytes(), complete));
+                    prop_assert!(!expected.0.is_empty());
                     prop_assert_eq!(sampled, expected, "{}", spelling);
                 }
             }
