@@ -166,11 +166,11 @@ command, PTRACE_SEIZE, WALL = child(init), 0x4206, 0x40000000
 assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, command, None, None) == 0
 run.stdin.close()
 os.waitid(os.P_PID, command, os.WEXITED | os.WNOWAIT | WALL)
-while open(f'/proc/{init}/stat').read().rsplit(')')[-1].split()[0] != 'S':
-    time.sleep(0.01)
+states = (time.sleep(0.01) or open(f'/proc/{init}/stat').read().rsplit(')')[-1].split()[0] for _ in range(1000))
+has_slept = 'S' in states
 os.waitpid(command, WALL)
-print(run.wait())";
+print(has_slept, run.wait())";
         let python = world.command("python3").args(["-c", tracer]).arg(world.binary());
-        assert_eq!(python.ok(), "3\n");
+        assert_eq!(python.ok(), "True 3\n");
     })
 }
