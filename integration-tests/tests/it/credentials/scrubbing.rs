@@ -168,3 +168,15 @@ fn large_clean_download_is_byte_exact() {
         }
     });
 }
+
+#[test]
+fn every_echo_in_a_large_download_is_masked() {
+    isolated(|world| {
+        let download = |value: &str| -> String {
+            (0..300).map(|gap| ".".repeat(9_000 + gap) + value).collect()
+        };
+        let sent = download(REAL);
+        let _api = world.https(HOST, move |_| Reply::ok(&sent));
+        assert!(setup(world, REAL, "").curl(&[URL]).ok() == download(&stars(REAL)));
+    });
+}
