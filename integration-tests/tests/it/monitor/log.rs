@@ -1,6 +1,7 @@
 //! `lazaret log`.
 
 use lazaret_integration_tests::{Reply, isolated};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{API, API_URL, api_with, log};
@@ -97,6 +98,28 @@ fn following_goes_on_through_rotations() {
             follower.wait_for_stdout(&format!("/page-{n}"));
         }
         assert!(world.audit().path().with_added_extension("1").exists());
+    });
+}
+
+#[test]
+fn following_shows_every_later_run_even_if_they_overlap() {
+    isolated(|world| {
+        let run = |script| world.lazaret(&["run", "--", "sh", "-c", script]);
+        run("exit 40").output();
+        let follower = world.lazaret(&["log", "--follow"]).spawn();
+        follower.wait_for_stdout("  exit 40");
+        let long = run("echo started; cat; exit 41").spawn();
+        long.wait_for_stdout("started");
+        // Stopped, it cannot see one run before the next has begun.
+        follower.signal(Signal::STOP);
+        for script in ["exit 42", "exit 43"] {
+            run(script).output();
+        }
+        follower.signal(Signal::CONT);
+        follower.wait_for_stdout("  exit 42");
+        follower.wait_for_stdout("  exit 43");
+        long.wait();
+        follower.wait_for_stdout("  exit 41");
     });
 }
 

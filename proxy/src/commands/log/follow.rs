@@ -1,8 +1,9 @@
 //! Printing a trail as it grows.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use lazaret_monitor::Reader;
@@ -10,8 +11,22 @@ use lazaret_monitor::Reader;
 use super::trails::{self, Trails};
 
 const POLL: Duration = Duration::from_millis(200);
+/// Each takes a descriptor. Past this, the trail that has been silent the longest is closed.
+const MAX_FOLLOWED: usize = 200;
 
-/// Goes on into the next file after a rotation, and into the next run's trail. Only standard input ends.
+struct Followed {
+    path: PathBuf,
+    file: Option<(u64, u64)>,
+    reader: Reader,
+}
+
+impl Followed {
+    fn open(path: &Path) -> anyhow::Result<Self> {
+        Ok(Self { path: path.into(), file: identity(path), reader: trails::open(path)? })
+    }
+}
+
+/// Follows the newest trail and all later ones, through their rotations. Only standard input ends.
 pub(super) fn follow<W: Write>(
     trails: &Trails,
     out: &mut W,
@@ -24,19 +39,34 @@ pub(super) fn follow<W: Write>(
         }
         io::Result::Ok(())
     };
+    let mut earlier = trails.all()?;
+    let mut followed = Vec::from_iter(earlier.pop().as_deref().map(Followed::open).transpose()?);
+    if let [only] = &mut followed[..]
+        && only.path == Path::new("-")
+    {
+        return Ok(print_new(&mut only.reader)?);
+    }
+    let mut known: HashSet<_> =
+        earlier.into_iter().chain(followed.iter().map(|it| it.path.clone())).collect();
     loop {
-        let path = trails.newest()?;
-        let (file, mut reader) = (identity(&path), trails::open(&path)?);
-        if path == Path::new("-") {
-            return Ok(print_new(&mut reader)?);
-        }
-        let mut is_current = true;
-        while is_current {
+        for trail in &mut followed {
             // Looked at before the read, so that the old file's last lines are not missed.
-            is_current = identity(&trails.newest()?).is_none_or(|latest| Some(latest) == file);
-            print_new(&mut reader)?;
-            std::thread::sleep(POLL);
+            let is_rotated = identity(&trail.path).is_some_and(|file| Some(file) != trail.file);
+            print_new(&mut trail.reader)?;
+            if is_rotated {
+                *trail = Followed::open(&trail.path)?;
+            }
         }
+        for path in trails.all()?.into_iter().filter(|path| known.insert(path.clone())) {
+            let last_written =
+                |trail: &Followed| trail.path.metadata().and_then(|it| it.modified()).ok();
+            if followed.len() >= MAX_FOLLOWED {
+                followed.sort_by_cached_key(last_written);
+                followed.remove(0);
+            }
+            print_new(&mut followed.push_mut(Followed::open(&path)?).reader)?;
+        }
+        std::thread::sleep(POLL);
     }
 }
 

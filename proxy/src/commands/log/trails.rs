@@ -43,10 +43,6 @@ impl Trails {
         Ok(trails.into_iter().map(|(_, path)| path).collect())
     }
 
-    pub(super) fn newest(&self) -> anyhow::Result<PathBuf> {
-        self.all()?.pop().context("there is no trail")
-    }
-
     /// The newest that has a line, since a run that fails at its start leaves an empty one.
     pub(crate) fn latest(&self) -> anyhow::Result<PathBuf> {
         let mut all = self.all()?;
