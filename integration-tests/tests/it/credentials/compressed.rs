@@ -52,6 +52,19 @@ fn value_in_any_coding_ends_the_response_with_an_error() {
 }
 
 #[test]
+fn summary_and_log_say_why_a_response_was_cut_off() {
+    isolated(|world| {
+        let _api = compressing_api(world, REAL.into());
+        write_policy(world, &format!("from: 'env:KEY', to: [{HOST}]"));
+        let run = world.run(&["--", "curl", &format!("{URL}gzip")]).env("KEY", REAL).output();
+        let log = world.lazaret(&["log"]).arg(world.audit().path()).ok();
+        for said in [run.stderr, log] {
+            assert!(said.contains("the compressed response holds a real secret"), "{said}");
+        }
+    });
+}
+
+#[test]
 fn unreadable_coding_is_neither_offered_nor_passed_on() {
     isolated(|world| {
         let api = world.https(HOST, |_| Reply::ok("opaque").header("content-encoding", "lzma"));

@@ -37,6 +37,8 @@ struct Counts {
     filtered: BTreeSet<String>,
     /// Hosts that were looked up in vain, and whether a refusal followed, which says more.
     looked_up: BTreeMap<String, bool>,
+    /// Why responses ended early.
+    cut: BTreeSet<String>,
     /// The caps that were reached, and what came of it.
     limits: BTreeMap<&'static str, String>,
     /// For each signal and what the monitor did about it, the first things that it saw.
@@ -137,6 +139,15 @@ impl Counts {
             (Kind::Request | Kind::Connect, Verdict::Allow, _) => {
                 self.allowed += 1;
                 self.observed += u64::from(event.observed);
+                // Its client sees only a broken connection.
+                if event.reason == Some(Reason::UpstreamProtocol) && self.cut.len() < MAX_SHOWN {
+                    let cause = event.host.as_ref().zip(event.detail.as_ref());
+                    self.cut.extend(
+                        cause.map(|(host, why)| {
+                            format!("a response from {host} was cut off: {why}")
+                        }),
+                    );
+                }
             }
             (Kind::Exec, Verdict::Allow, _) => self.observed += u64::from(event.observed),
             (Kind::Alert, ..) => {
@@ -229,6 +240,7 @@ impl Counts {
             .chain(background)
             .chain(filtered)
             .chain(observed)
+            .chain(self.cut.iter().cloned())
             .chain(self.limits.values().cloned())
             .chain(alerts)
     }
