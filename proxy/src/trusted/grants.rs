@@ -127,7 +127,8 @@ fn describe_access(page: &mut Page, task: &Task) {
 fn shown(rule: &Arc<Rule>) -> String {
     let api = rule.api().map(|api| format!(" (api {})", api.as_str()));
     let packages = rule.packages().map(|filter| format!(" (packages with {filter})"));
-    [rule.to_string()].into_iter().chain(api).chain(packages).collect()
+    let ask = rule.asks().then(|| " (asks first)".into());
+    [rule.to_string()].into_iter().chain(api).chain(packages).chain(ask).collect()
 }
 
 fn describe_clients(page: &mut Page, clients: &Clients) {

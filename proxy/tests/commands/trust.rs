@@ -165,3 +165,9 @@ fn the_other_extension_counts_and_a_file_that_does_not_is_named() {
     project.write("lazaret.yaml", "version: 1");
     project.lazaret(RUN).assert(125, "./lazaret.yml is not used").assert(125, "has changed");
 }
+
+#[test]
+fn a_rule_that_asks_first_is_shown_as_such() {
+    let policy = "version: 1\ntasks: {t: {allow: [{url: a.example, ask: true}]}}";
+    Project::with_policy(policy).lazaret("trust").assert(0, "a.example (asks first)");
+}

@@ -126,6 +126,8 @@ fn name_like_a_keys_gets_one_warning() {
 #[test]
 fn help_of_run_is_the_same_from_either_parser() {
     isolated_as_each_user(|world| {
-        assert_eq!(world.lazaret(&["run", "--help"]).ok(), world.lazaret(&["help", "run"]).ok());
+        let help = world.lazaret(&["run", "--help"]).ok();
+        assert_eq!(help, world.lazaret(&["help", "run"]).ok());
+        assert_has(&help, "Arguments:\n  <COMMAND>...");
     })
 }

@@ -41,7 +41,7 @@ pub(crate) struct Args {
     flags: Flags,
 
     /// claude, codex, gemini, opencode, aider or any other command, and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "NAME")]
+    #[arg(required = true, trailing_var_arg = true, value_name = "NAME", help_heading = None::<&str>)]
     command: Vec<OsString>,
 }
 

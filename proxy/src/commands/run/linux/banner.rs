@@ -23,9 +23,9 @@ pub(super) fn print(
     let below_top =
         repository::warnings(view.working_folder(), policy.is_some(), |p| view.shows(p));
     warnings.iter().chain(&below_top).for_each(report::warning);
-    if hosts(task.allow()).iter().any(|host| host == "localhost") {
+    if hosts(task.allow()).iter().any(|host| host == "localhost" || host == "127.0.0.1") {
         report::warning(
-            "inside, localhost is the sandbox's own, so its rule reaches nothing; \
+            "loopback is the sandbox's own, so a rule for it has no effect; \
              for a port of this machine, use --service NAME=PORT",
         );
     }
