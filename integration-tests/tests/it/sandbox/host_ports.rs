@@ -66,10 +66,12 @@ sys.stdin.read()";
 }
 
 #[test]
-fn rule_for_localhost_gets_a_warning_that_names_the_flag_for_a_port() {
+fn rule_for_loopback_gets_a_warning_that_names_the_flag_for_a_port() {
     isolated_as_each_user(|world| {
         let said = |rule| shell_with(world, &["--allow", rule], "true").output().stderr;
-        assert_has(&said("http://localhost:3000"), "use --service NAME=PORT");
+        for rule in ["http://localhost:3000", "http://127.0.0.1:3000", "http://[::1]:3000"] {
+            assert_has(&said(rule), "use --service NAME=PORT");
+        }
         assert!(!said("api.example.com").contains("--service"));
     })
 }

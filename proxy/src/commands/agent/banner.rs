@@ -6,7 +6,7 @@ use lazaret_runner::launch::Prepared;
 
 use super::offers::PACKAGES;
 use super::policy::Composer;
-use crate::commands::run::linux::banner::{hosts, listed, print_how_to_answer};
+use crate::commands::run::linux::banner::{hosts, listed, print_how_to_answer, warn_of_loopback};
 use crate::report;
 
 pub(super) fn print(
@@ -49,6 +49,7 @@ pub(super) fn print(
     ];
     let lists = lists.iter().filter(|(_, items)| !items.is_empty());
     say(&lists.map(|(verb, items)| format!("{verb} {}", listed(items))).collect::<Vec<_>>());
+    warn_of_loopback(task);
     print_how_to_answer(task);
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use lazaret_monitor::Reader;
 
 use super::trails::{self, Trails};
+use crate::report;
 
 const POLL: Duration = Duration::from_millis(200);
 /// Each takes a descriptor. Past this, the trail that has been silent the longest is closed.
@@ -49,20 +50,26 @@ pub(super) fn follow<W: Write>(
     let mut known: HashSet<_> =
         earlier.into_iter().chain(followed.iter().map(|it| it.path.clone())).collect();
     loop {
-        for trail in &mut followed {
+        for mut trail in std::mem::take(&mut followed) {
             // Looked at before the read, so that the old file's last lines are not missed.
-            let is_rotated = identity(&trail.path).is_some_and(|file| Some(file) != trail.file);
+            let is_in_place = identity(&trail.path) == trail.file;
             print_new(&mut trail.reader)?;
-            if is_rotated {
-                *trail = Followed::open(&trail.path)?;
+            if is_in_place {
+                followed.push(trail);
+            } else {
+                // It was rotated or deleted. A new file at its path counts as a new trail.
+                known.remove(&trail.path);
             }
         }
-        for path in trails.all()?.into_iter().filter(|path| known.insert(path.clone())) {
+        let is_new = |path: &PathBuf| !known.contains(path) && path.exists();
+        for path in Vec::from_iter(trails.all()?.into_iter().filter(is_new)) {
+            known.insert(path.clone());
             let last_written =
                 |trail: &Followed| trail.path.metadata().and_then(|it| it.modified()).ok();
             if followed.len() >= MAX_FOLLOWED {
                 followed.sort_by_cached_key(last_written);
-                followed.remove(0);
+                let silent = followed.remove(0).path;
+                report::line(format_args!("lazaret: no longer following {}", silent.display()));
             }
             print_new(&mut followed.push_mut(Followed::open(&path)?).reader)?;
         }

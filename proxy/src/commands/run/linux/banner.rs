@@ -1,6 +1,7 @@
 //! The line that says, before the command starts, what it can reach and what it cannot see.
 
 use std::fmt::Write;
+use std::net::IpAddr;
 use std::path::Path;
 
 use lazaret_rules::{Rule, Task, printable};
@@ -23,12 +24,7 @@ pub(super) fn print(
     let below_top =
         repository::warnings(view.working_folder(), policy.is_some(), |p| view.shows(p));
     warnings.iter().chain(&below_top).for_each(report::warning);
-    if hosts(task.allow()).iter().any(|host| host == "localhost" || host == "127.0.0.1") {
-        report::warning(
-            "loopback is the sandbox's own, so a rule for it has no effect; \
-             for a port of this machine, use --service NAME=PORT",
-        );
-    }
+    warn_of_loopback(task);
 
     let mut line = reach(task, placeholders);
     line.extend(policy.map(|policy| format!("; policy {policy}")));
@@ -40,6 +36,20 @@ pub(super) fn print(
     task.missing_guards()
         .inspect(|risk| report::line(format_args!("lazaret: {}", printable(risk))));
     print_how_to_answer(task);
+}
+
+/// `NO_PROXY` names loopback, so such a rule seldom does what its author meant.
+pub(crate) fn warn_of_loopback(task: &Task) {
+    let is_loopback = |host: &String| {
+        host == "localhost"
+            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    };
+    if hosts(task.allow()).iter().any(is_loopback) {
+        report::warning(
+            "a rule for loopback opens this machine's only to clients that ignore NO_PROXY, and \
+             the others reach the sandbox's own; for a port, use --service NAME=PORT",
+        );
+    }
 }
 
 pub(crate) fn print_how_to_answer(task: &Task) {
