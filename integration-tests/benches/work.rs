@@ -73,6 +73,8 @@ fn main() {
 fn prepare(world: &World) -> Origin {
     world.install_gvisor().expect("runsc, from integration-tests/setup");
     world.allow(&[&format!("GET {INDEX}")]);
+    // As in the folder from which people run npm.
+    world.write("package.json", "{}");
     for number in 1..=50 {
         let code =
             format!("#include <stdio.h>\nint f{number}(int n) {{ return printf(\"%d\", n); }}\n");

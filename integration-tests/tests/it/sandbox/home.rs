@@ -76,3 +76,16 @@ fn what_the_command_writes_in_home_is_named_once() {
         assert_eq!(write().lines().count(), 1);
     })
 }
+
+#[test]
+fn nodes_compile_cache_outlasts_the_run_and_no_tool_sees_it() {
+    isolated_as_each_user(|world| {
+        world.policy("tasks: {agent: {tools: {list: {commands: ['ls ...']}}}}");
+        world.write("package.json", "{}");
+        let run = |script| shell(world, script).ok();
+        run("mkdir -p /tmp/node-compile-cache/v24; echo code >/tmp/node-compile-cache/v24/npm");
+        assert_eq!(run("cat /tmp/node-compile-cache/v24/npm"), "code\n");
+        let tool = world.run(&["--tool", "list", "--", "ls", "/tmp"]).ok();
+        assert!(!tool.contains("node-compile-cache"), "{tool}");
+    })
+}

@@ -291,6 +291,10 @@ impl Launcher {
         warnings.extend(ssh::configure(&mut view, &self.engine, task));
         packages.keep_pnpms_store(&mut view);
         let (is_tool, signs) = (launch.tool.is_some(), self.engine.signs_commits(task.name()));
+        // A tool has keys that other commands lack, so it loads no code that they have cached.
+        if !is_tool {
+            Packages::keep_npms_compile_cache(&mut view);
+        }
         let mut git = git::configure(&mut view, task, is_tool, signs, placeholders)?;
         if agent.as_ref().is_some_and(|agent| agent.ignores_system_git_config) {
             git.repeat_as_global(task, placeholders);

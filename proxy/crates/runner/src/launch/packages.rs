@@ -57,6 +57,15 @@ impl Packages {
         packages
     }
 
+    /// npm keeps its compiled code in `/tmp`, and without it starts a tenth of a second later.
+    pub(super) fn keep_npms_compile_cache(view: &mut View) {
+        if view.working_folder().join("package.json").exists() {
+            let kept = view.home().join(".cache/node-compile-cache");
+            view.add_unless_present(&kept.join(".keep"), Vec::new());
+            view.add_link("/tmp/node-compile-cache".as_ref(), &kept);
+        }
+    }
+
     /// pnpm refuses a `node_modules` that names another store than its own. Left alone, it would
     /// pick a store in the project, since no file can be linked there from `HOME`.
     pub(super) fn keep_pnpms_store(&mut self, view: &mut View) {
