@@ -185,7 +185,7 @@ impl Figure {
             Self::MedianLatency => "Added median latency, µs",
             Self::TailLatency => "Added p99 latency, µs",
             Self::FirstToken => "Time to the first token of a 200 kB prompt, µs",
-            Self::PromptMemory => "Peak memory for a 32 MB prompt, in sizes of it",
+            Self::PromptMemory => "Peak memory for a 32 MB prompt, as a multiple of its size",
             Self::Idle => "Memory for an idle connection, KiB",
             Self::Rest => "Resident memory at rest, MiB",
             Self::OwnAtRest => "Of that, not shared with other processes, MiB",
