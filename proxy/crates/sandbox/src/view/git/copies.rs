@@ -45,6 +45,8 @@ struct PrivateCopy {
     unsaved: BTreeSet<String>,
     new_places: Values,
     is_changed_by_others: bool,
+    /// The copy had changed at the last look, and is read once it has stayed the same.
+    is_settling: bool,
     failure: Option<String>,
 }
 
@@ -85,6 +87,7 @@ impl Copies {
             unsaved: BTreeSet::new(),
             new_places: Values::new(),
             is_changed_by_others: false,
+            is_settling: false,
             failure: None,
         });
         Ok(true)
@@ -97,7 +100,13 @@ impl Copies {
         is_last: bool,
     ) {
         for copy in &mut self.all {
-            let mut is_due = copy.real.has_changed() | copy.copy.has_changed() | is_last;
+            // Git makes one change in several writes, and only the last shows what it is.
+            if copy.copy.has_changed() && !is_last {
+                copy.is_settling = true;
+                continue;
+            }
+            let mut is_due =
+                copy.real.has_changed() | std::mem::take(&mut copy.is_settling) | is_last;
             for _ in 0..if is_last { LAST_TRIES } else { 1 } {
                 if std::mem::take(&mut is_due) || copy.failure.is_some() {
                     let incoming = copy.carry_in();
