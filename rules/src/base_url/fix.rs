@@ -27,7 +27,7 @@ struct Needs {
     allow: BTreeSet<String>,
     /// Those of `allow` that a key can be swapped toward.
     to: BTreeSet<String>,
-    /// Ports of the host's loopback, which no rule reaches.
+    /// Ports of the host's loopback, which clients reach as services and not by a rule.
     services: BTreeSet<u16>,
 }
 

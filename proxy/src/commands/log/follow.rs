@@ -62,7 +62,8 @@ pub(super) fn follow<W: Write>(
             }
         }
         let is_new = |path: &PathBuf| !known.contains(path) && path.exists();
-        for path in Vec::from_iter(trails.all()?.into_iter().filter(is_new)) {
+        // It fails only if there is no trail, as after all have been pruned.
+        for path in Vec::from_iter(trails.all().unwrap_or_default().into_iter().filter(is_new)) {
             known.insert(path.clone());
             let last_written =
                 |trail: &Followed| trail.path.metadata().and_then(|it| it.modified()).ok();

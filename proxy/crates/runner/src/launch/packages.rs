@@ -59,8 +59,9 @@ impl Packages {
 
     /// npm keeps its compiled code in `/tmp`, and without it starts a tenth of a second later.
     pub(super) fn keep_npms_compile_cache(view: &mut View) {
-        if view.working_folder().join("package.json").exists() {
-            let kept = view.home().join(".cache/node-compile-cache");
+        if view.working_folder().join("package.json").symlink_metadata().is_ok() {
+            // Not in `~/.cache`, which the user may share with other tasks.
+            let kept = view.home().join(".node-compile-cache");
             view.add_unless_present(&kept.join(".keep"), Vec::new());
             view.add_link("/tmp/node-compile-cache".as_ref(), &kept);
         }

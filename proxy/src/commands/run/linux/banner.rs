@@ -46,8 +46,8 @@ pub(crate) fn warn_of_loopback(task: &Task) {
     };
     if hosts(task.allow()).iter().any(is_loopback) {
         report::warning(
-            "a rule for loopback opens this machine's only to clients that ignore NO_PROXY, and \
-             the others reach the sandbox's own; for a port, use --service NAME=PORT",
+            "a rule for loopback can open that port of this machine, though most clients reach \
+             the sandbox's own; use --service NAME=PORT",
         );
     }
 }
