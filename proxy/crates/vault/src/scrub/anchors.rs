@@ -6,7 +6,7 @@
 
 use zeroize::Zeroizing;
 
-use super::form::{SHORTEST_IN_HEX, in_base64, in_spaced_hex};
+use super::form::{in_base64, in_spaced_hex};
 use super::word_filter::{WORD, WordFilter};
 use crate::Secret;
 
@@ -58,7 +58,7 @@ fn anchors_of(value: &str) -> Vec<Zeroizing<Vec<u8>>> {
             anchors.push(anchor);
         }
     }
-    anchors.extend((value.len() >= SHORTEST_IN_HEX).then(|| in_spaced_hex(value)));
+    anchors.extend(in_spaced_hex(value));
     anchors
 }
 

@@ -9,7 +9,7 @@ use super::escapes::{Escapable, fit_literal, joined};
 use super::in_base64::InBase64;
 
 /// An AWS session token is longer than this. Most keys are not, and are spared the search for hex.
-pub(super) const SHORTEST_IN_HEX: usize = 128;
+const SHORTEST_IN_HEX: usize = 128;
 
 /// One way in which a value can come back.
 pub(super) enum Form {
@@ -47,8 +47,7 @@ impl Form {
     pub(super) fn all_of(value: &str) -> Vec<Form> {
         let mut texts = vec![Zeroizing::new(value.to_owned())];
         texts.extend(in_base64(value));
-        let hex = (value.len() >= SHORTEST_IN_HEX)
-            .then(|| Text(vec![Piece::Literal(in_spaced_hex(value))]));
+        let hex = in_spaced_hex(value).map(|hex| Text(vec![Piece::Literal(hex)]));
         let texts: Vec<_> =
             texts.iter().map(|text| Text::new(text)).chain(hex).map(Arc::new).collect();
         let can_be_escaped = !value.bytes().all(|byte| byte.is_ascii_alphanumeric());
@@ -107,12 +106,15 @@ pub(super) fn in_base64(value: &str) -> Vec<Zeroizing<String>> {
 }
 
 /// As S3 repeats the signed headers, session token included, when it rejects a signature.
-pub(super) fn in_spaced_hex(value: &str) -> Zeroizing<Vec<u8>> {
+pub(super) fn in_spaced_hex(value: &str) -> Option<Zeroizing<Vec<u8>>> {
+    if value.len() < SHORTEST_IN_HEX {
+        return None;
+    }
     let digit = |half: u8| b"0123456789abcdef"[usize::from(half)];
     let mut text = Vec::with_capacity(3 * value.len());
     text.extend(value.bytes().flat_map(|byte| [digit(byte >> 4), digit(byte & 15), b' ']));
     text.pop();
-    text.into()
+    Some(text.into())
 }
 
 impl Text {

@@ -142,13 +142,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::scrub::form::{SHORTEST_IN_HEX, in_spaced_hex};
+    use crate::scrub::form::in_spaced_hex;
 
     /// The value after `before`, in each way that an origin may send it.
     fn spellings(value: &str, before: &str) -> Vec<String> {
         let escaped = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
-        let hex = String::from_utf8(in_spaced_hex(value).to_vec()).unwrap();
-        let mut all = Vec::from_iter((value.len() >= SHORTEST_IN_HEX).then_some(hex));
+        let hex = in_spaced_hex(value).map(|hex| String::from_utf8(hex.to_vec()).unwrap());
+        let mut all = Vec::from_iter(hex);
         let in_json = value.replace('/', r"\/").replace('é', r"\u00e9");
         let in_html = value.replace('+', "&plus;").replace('?', "&#63;");
         for text in [value.into(), escaped(value), escaped(&escaped(value)), in_json, in_html] {
