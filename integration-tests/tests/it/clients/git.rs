@@ -7,7 +7,11 @@ use super::scene::Scene;
 const URL_WITH_TOKEN: &str = r#""https://x-access-token:$GITHUB_TOKEN@github.com/acme/app.git""#;
 const COMMIT: &str = "git -c user.name=agent -c user.email=agent@example.com commit -qm Change";
 
-in_both_modes!(clone_and_5_mb_push_work_with_a_token, read_only_preset_clones_but_cannot_push);
+in_both_modes!(
+    clone_and_5_mb_push_work_with_a_token,
+    read_only_preset_clones_but_cannot_push,
+    git_gets_http_1_and_curl_http_2
+);
 
 fn clone_and_5_mb_push_work_with_a_token(scene: &Scene) {
     let Some(_host) = start_host(scene, "github:acme/app") else { return };
@@ -23,6 +27,18 @@ fn clone_and_5_mb_push_work_with_a_token(scene: &Scene) {
 
     assert_eq!(scene.world.read("first/README"), "hello from the repository\n");
     assert_eq!(head_at_host(scene), pushed);
+}
+
+/// Over HTTP/2, about one large push in fifty never ends.
+fn git_gets_http_1_and_curl_http_2(scene: &Scene) {
+    let Some(_host) = start_host(scene, "github") else { return };
+
+    let versions = scene.sh(&format!(
+        "GIT_TRACE_CURL=1 git ls-remote {URL_WITH_TOKEN} 2>&1 | grep -o 'HTTP/[0-9.]* 401'
+         curl -si https://github.com/acme/app.git/info/refs | grep -o 'HTTP/[0-9.]* 401'"
+    ));
+
+    assert_eq!(versions, "HTTP/1.1 401\nHTTP/2 401\n");
 }
 
 fn read_only_preset_clones_but_cannot_push(scene: &Scene) {

@@ -9,6 +9,7 @@ use lazaret_rules::{Destination, Host, Reason, Refusal, Scheme};
 
 use super::http::IDLE_TIMEOUT;
 use super::peeked::{OPENING_TIMEOUT, PeekedStream, Protocol};
+use super::user_agent::UserAgent;
 use super::{Frontend, http1, http2};
 use crate::caller::Caller;
 use crate::pipeline::{Access, Entry};
@@ -41,7 +42,7 @@ impl Frontend {
         host: Host,
         port: u16,
         refused: Option<Refusal>,
-        is_curl: bool,
+        user_agent: UserAgent,
     ) {
         let event = connect_event(&sandbox, &host, port);
         let is_hopeless = refused.is_some() && ![80, 443].contains(&port);
@@ -65,11 +66,12 @@ impl Frontend {
             }
             return;
         }
+        let protocols = user_agent.protocols();
         let (stream, scheme, is_http2, fault) = match protocol {
             Protocol::PlainHttp1 => (stream, Scheme::Http, false, None),
             Protocol::PlainHttp2 => (stream, Scheme::Http, true, None),
             // Boxed, so that an idle connection does not carry a handshake's state.
-            Protocol::Tls => match Box::pin(self.tls.accept(stream, &host)).await {
+            Protocol::Tls => match Box::pin(self.tls.accept(protocols, stream, &host)).await {
                 Ok((tls, asked)) => {
                     let is_http2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
                     let fault =
@@ -83,7 +85,7 @@ impl Frontend {
             },
         };
         let entry = Entry::Tunnel(Destination { scheme, host, port }, fault);
-        if self.serve_requests(sandbox, stream, entry, is_http2, is_curl).await {
+        if self.serve_requests(sandbox, stream, entry, is_http2, user_agent).await {
             unanswered.refusal = None;
         }
     }
@@ -95,7 +97,7 @@ impl Frontend {
         stream: PeekedStream,
         entry: Entry,
         is_http2: bool,
-        is_curl: bool,
+        user_agent: UserAgent,
     ) -> bool {
         let shared = Arc::new(TunnelRequests {
             frontend: self.clone(),
@@ -115,7 +117,7 @@ impl Frontend {
         };
         if is_http2 {
             let record = |refusal: &Refusal| shared.record_malformed(|event| event.refuse(refusal));
-            Box::pin(http2::serve(stream, &self.draining, answer, record, is_curl)).await;
+            Box::pin(http2::serve(stream, &self.draining, answer, record, user_agent)).await;
         } else if let Err(malformed) =
             http1::serve(stream, IDLE_TIMEOUT, &self.draining, answer).await
         {

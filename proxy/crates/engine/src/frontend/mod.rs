@@ -15,6 +15,7 @@ mod stub_names;
 mod tls;
 mod transparent;
 mod tunnel;
+mod user_agent;
 
 use std::net::IpAddr;
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use http::header::{PROXY_AUTHORIZATION, USER_AGENT};
+use http::header::PROXY_AUTHORIZATION;
 use http::{Method, Request};
 use hyper::body::Incoming;
 use lazaret_monitor::{Event, Kind, Verdict};
@@ -13,6 +13,7 @@ use lazaret_rules::{Host, Reason, Refusal};
 use tokio::task::AbortHandle;
 
 use super::peeked::PeekedStream;
+use super::user_agent::UserAgent;
 use super::{Frontend, http1, unidentified};
 use crate::auth::Admission;
 use crate::caller::{Caller, ConnectionPermit};
@@ -129,14 +130,11 @@ impl ProxyConnection {
                 return response;
             }
         };
-        let is_curl = request
-            .headers()
-            .get(USER_AGENT)
-            .is_some_and(|name| name.as_bytes().starts_with(b"curl/"));
+        let user_agent = UserAgent::of(request.headers());
         let upgrade = hyper::upgrade::on(request);
         self.frontend.pipeline.connections.spawn(async move {
             if let Some(stream) = upgrade.await.ok().and_then(http1::tunnel_of) {
-                opened.serve(frontend, stream, is_curl).await;
+                opened.serve(frontend, stream, user_agent).await;
             }
         });
         Response::default()

@@ -20,7 +20,7 @@ const UNTRUSTED: &str = "the client does not trust Lazaret's CA; point SSL_CERT_
 
 pub(crate) struct TlsTerminator {
     authority: ArcSwap<Authority>,
-    /// Everything but the certificate.
+    /// Everything but the certificate and the protocols.
     template: ServerConfig,
 }
 
@@ -29,7 +29,6 @@ impl TlsTerminator {
         let no_certificate = Arc::new(ResolvesServerCertUsingSni::new());
         let mut template =
             lazaret_ca::server_config().with_no_client_auth().with_cert_resolver(no_certificate);
-        template.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), b"http/1.0".to_vec()];
         // Clients are nearby and reuse connections, so session tickets cost more than they save.
         template.session_storage = Arc::new(NoServerSessionStorage {});
         template.send_tls13_tickets = 0;
@@ -44,31 +43,14 @@ impl TlsTerminator {
         self.authority.store(Arc::new(authority));
     }
 
-    /// Completes a handshake as the name that the client asks for, or else as `host`.
+    /// Completes a handshake as the name that the client asks for, or else as `host`, with the
+    /// first of `protocols` that it offers.
     ///
     /// A client that asks for another name gets that certificate too, so that it can be told of
     /// the mismatch.
     pub(super) async fn accept(
         &self,
-        stream: PeekedStream,
-        host: &Host,
-    ) -> Result<(TlsStream<ReadAhead<PeekedStream>>, Option<Host>), Refusal> {
-        self.handshake(None, stream, host).await
-    }
-
-    /// The same for a protocol other than HTTP.
-    pub(super) async fn accept_for(
-        &self,
-        protocol: &[u8],
-        stream: PeekedStream,
-        host: &Host,
-    ) -> Result<(TlsStream<ReadAhead<PeekedStream>>, Option<Host>), Refusal> {
-        self.handshake(Some(protocol), stream, host).await
-    }
-
-    async fn handshake(
-        &self,
-        protocol: Option<&[u8]>,
+        protocols: &[&[u8]],
         stream: PeekedStream,
         host: &Host,
     ) -> Result<(TlsStream<ReadAhead<PeekedStream>>, Option<Host>), Refusal> {
@@ -78,7 +60,7 @@ impl TlsTerminator {
                 LazyConfigAcceptor::new(Acceptor::default(), stream).await.map_err(failed)?;
             let asked = hello.client_hello().server_name().map(Host::parse).transpose()?;
             let mut config = self.config_for(asked.as_ref().unwrap_or(host))?;
-            protocol.inspect(|name| config.alpn_protocols = vec![name.to_vec()]);
+            config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
             Ok((hello.into_stream(config.into()).await.map_err(failed_after_certificate)?, asked))
         };
         let too_slow = |_| failed(io::ErrorKind::TimedOut.into());

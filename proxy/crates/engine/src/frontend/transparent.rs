@@ -11,6 +11,7 @@ use tokio::task::AbortHandle;
 
 use super::peeked::{PeekedStream, Protocol};
 use super::stub_names::Dialled;
+use super::user_agent::UserAgent;
 use super::{Frontend, unidentified};
 use crate::auth::Admission;
 use crate::listen::{Arrival, Listener};
@@ -57,7 +58,7 @@ impl Frontend {
                         stream,
                         Entry::Unnamed { port },
                         is_http2,
-                        false,
+                        UserAgent::Other,
                     );
                     return Box::pin(served).await.then_some(());
                 }
@@ -67,7 +68,7 @@ impl Frontend {
         drop(permit);
         // There is no CONNECT to refuse, so a refusal can only be told inside the connection.
         let opened = self.open_tunnel(&sandbox, (host, port), true, Event::refuse).await.ok()?;
-        opened.serve(self, stream, false).await;
+        opened.serve(self, stream, UserAgent::Other).await;
         Some(())
     }
 }

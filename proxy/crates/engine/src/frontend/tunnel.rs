@@ -9,6 +9,7 @@ use lazaret_rules::{Host, Reason, Refusal, Tunnel};
 use super::inspect::connect_event;
 use super::opaque::AdmittedTunnel;
 use super::peeked::PeekedStream;
+use super::user_agent::UserAgent;
 use super::{Frontend, SSH_AGENT_HOST};
 use crate::caller::{AllowedBy, Caller, ConnectionPermit};
 use crate::pipeline::Access;
@@ -92,10 +93,15 @@ impl Frontend {
 }
 
 impl Opened {
-    pub(super) async fn serve(self, frontend: Arc<Frontend>, stream: PeekedStream, is_curl: bool) {
+    pub(super) async fn serve(
+        self,
+        frontend: Arc<Frontend>,
+        stream: PeekedStream,
+        user_agent: UserAgent,
+    ) {
         match self.kind {
             Kind::Inspected { host, port, refused } => {
-                frontend.inspect(self.sandbox, stream, host, port, refused, is_curl).await
+                frontend.inspect(self.sandbox, stream, host, port, refused, user_agent).await
             }
             Kind::Postgres { host, port } => {
                 Box::pin(frontend.serve_postgres(self.sandbox, stream, host, port)).await

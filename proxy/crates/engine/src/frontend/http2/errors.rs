@@ -9,6 +9,7 @@ use lazaret_rules::{Reason, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::batch::BatchedWrites;
+use crate::frontend::user_agent::UserAgent;
 
 const FRAME_HEAD: usize = 9;
 const HEADERS: u8 = 1;
@@ -32,20 +33,20 @@ pub(super) struct Http2Stream<F> {
     frame_left: usize,
     /// The highest stream that has had a response. A malformed head is reset before any later one.
     last_answered: [u8; 4],
-    /// curl tries again in HTTP/1.1 if it is told to, and there its URL can be escaped for it.
-    is_curl: bool,
+    user_agent: UserAgent,
 }
 
 impl<F: Fn(&Refusal) -> EventId> Http2Stream<F> {
-    pub(super) fn new(stream: BatchedWrites, record: F, is_curl: bool) -> Self {
-        Self { stream, record, frame_left: 0, last_answered: [0; 4], is_curl }
+    pub(super) fn new(stream: BatchedWrites, record: F, user_agent: UserAgent) -> Self {
+        Self { stream, record, frame_left: 0, last_answered: [0; 4], user_agent }
     }
 
     /// It has no body, which would count against a window that hyper keeps.
     fn respond(&mut self, stream: [u8; 4]) {
         let id = (self.record)(&Refusal::new(Reason::BadRequest, DETAIL));
         self.last_answered = stream;
-        if self.is_curl {
+        // In HTTP/1.1 its URL can be escaped for it.
+        if self.user_agent == UserAgent::Curl {
             return self.stream.add(&[&[0, 0, 4, RST_STREAM, 0], &stream, &HTTP_1_1_REQUIRED]);
         }
         let status = format!("lazaret; error=http_request_error; details=\"{DETAIL}\"");
@@ -174,7 +175,7 @@ mod tests {
     fn response_is_sent_apart_from_the_reset_after_it() {
         let (near, mut far) = duplex(1024);
         let near = BatchedWrites::new(PeekedStream::new(Box::new(near)));
-        let mut near = Http2Stream::new(near, |_: &Refusal| EventId::nil(), true);
+        let mut near = Http2Stream::new(near, |_: &Refusal| EventId::nil(), UserAgent::Curl);
         let response = [0, 0, 1, HEADERS, END_STREAM_AND_HEADERS, 0, 0, 0, 1, STATUS_400];
         let reset = [0, 0, 4, RST_STREAM, 0, 0, 0, 0, 1, 0, 0, 0, 0];
         near.write_all(&[&response[..], &reset].concat()).now_or_never().unwrap().unwrap();

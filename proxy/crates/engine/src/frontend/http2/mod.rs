@@ -20,6 +20,7 @@ use self::batch::BatchedWrites;
 use self::errors::Http2Stream;
 use super::http::{IDLE_TIMEOUT, MAX_HEAD, infallible};
 use super::peeked::{OPENING_TIMEOUT, PeekedStream};
+use super::user_agent::UserAgent;
 use crate::pipeline::Response;
 
 const MAX_STREAMS: u32 = 256;
@@ -33,7 +34,7 @@ pub(super) async fn serve<F>(
     draining: &CancellationToken,
     answer: impl Fn(http::Request<Incoming>) -> F,
     record: impl Fn(&Refusal) -> EventId + Unpin,
-    is_curl: bool,
+    user_agent: UserAgent,
 ) where
     F: Future<Output = Response> + Send + 'static,
 {
@@ -52,7 +53,7 @@ pub(super) async fn serve<F>(
         .max_header_list_size(MAX_HEAD as u32)
         .auto_date_header(false)
         .serve_connection(
-            TokioIo::new(Http2Stream::new(BatchedWrites::new(stream), record, is_curl)),
+            TokioIo::new(Http2Stream::new(BatchedWrites::new(stream), record, user_agent)),
             service,
         );
     let (mut connection, draining) = (pin!(connection), draining.child_token());

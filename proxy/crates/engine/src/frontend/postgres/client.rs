@@ -28,7 +28,7 @@ impl Client {
         for _ in 0..MAX_OPENINGS {
             if wants_tls {
                 // The tunnel says where it leads. Behind `lazaret connect`, the name is another.
-                let (secured, _) = Box::pin(tls.accept_for(b"postgresql", stream, host)).await?;
+                let (secured, _) = Box::pin(tls.accept(&[b"postgresql"], stream, host)).await?;
                 stream = PeekedStream::new(Box::new(secured));
             }
             let mut client = Self(stream);
