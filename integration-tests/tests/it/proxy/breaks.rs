@@ -158,3 +158,45 @@ fn answer_of_an_origin_that_closes_during_an_upload_arrives() {
         }
     });
 }
+
+/// Python's and Java's clients read nothing until they have sent all.
+#[test]
+fn http1_upload_that_the_origin_stops_reading_is_drained_unless_it_would_look_accepted() {
+    isolated(|world| {
+        world.site(API).raw(|mut wire| match &wire.read_head()[5..8] {
+            "502" => {}
+            status => wire.send(format!("HTTP/1.1 {status} X\r\nContent-Length: 0\r\n\r\n")),
+        });
+        let (_proxy, sandbox) = start(world, &[API]);
+        let body = "x".repeat(40 << 20);
+        let status_of = |path: &str| {
+            let head = format!(
+                "PUT {path} HTTP/1.1\r\nHost: {API}\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            );
+            sandbox.https(API).exchange(head + &body).status
+        };
+        assert_eq!(["/401", "/502", "/200"].map(status_of), [401, 502, 0]);
+    });
+}
+
+#[test]
+fn client_that_stops_its_upload_is_at_fault_unless_the_origin_refused_it() {
+    isolated(|world| {
+        world.site(API).raw(|mut wire| {
+            let status = wire.read_head()[5..8].to_owned();
+            wire.send(format!("HTTP/1.1 {status} X\r\nContent-Length: 2\r\n\r\nno"));
+            wire.read_until_closed();
+        });
+        let (_proxy, sandbox) = start(world, &[API]);
+        for (status, reason) in
+            [(401, json!(null)), (307, json!(null)), (200, json!("bad_request"))]
+        {
+            let head =
+                format!("PUT /{status} HTTP/1.1\r\nHost: {API}\r\nContent-Length: 99\r\n\r\n");
+            assert_eq!(sandbox.https(API).exchange(head + "start").status, status);
+            let line = world.audit().wait_for(json!({"kind": "request", "status": status}));
+            assert_eq!(line["reason"], reason, "{line}");
+        }
+    });
+}

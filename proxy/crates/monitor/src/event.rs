@@ -412,6 +412,10 @@ impl Event {
 
     /// Notes that it was ended after it had begun. It stays allowed unless the policy ended it.
     pub fn cut_short(&mut self, refusal: &Refusal) {
+        // A client is right to break off an upload that the origin has turned down.
+        if refusal.reason() == Reason::BadRequest && self.status >= Some(300) {
+            return;
+        }
         let verdict = self.verdict;
         self.refuse(refusal);
         if refusal.reason().status().is_server_error() || refusal.reason() == Reason::BadRequest {

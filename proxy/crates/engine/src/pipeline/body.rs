@@ -15,6 +15,7 @@ use hyper::body::Incoming;
 use lazaret_rules::{Reason, Refusal};
 use lazaret_vault::BoxError;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 
 use super::metered::poll_metered;
 use crate::exchange::{Direction, Exchange};
@@ -39,6 +40,10 @@ struct Slot {
     client: Client,
     was_read: bool,
     reader: Reader,
+    /// What the origin left of an HTTP/1 body. Dropping it resets the client's connection.
+    left_by_origin: Option<Incoming>,
+    /// The answer is no success, so the client may not take the drain for one.
+    has_failed: bool,
 }
 
 /// Who has the body.
@@ -46,7 +51,7 @@ struct Slot {
 pub(super) enum Reader {
     Judges,
     Swap,
-    /// If it stops reading, the client must learn of that at once, so the body does not come back.
+    /// If it stops reading, the answer must not wait for a drain, so the body does not come back.
     Origin,
 }
 
@@ -67,6 +72,7 @@ struct Lent {
     unread: Option<Incoming>,
     client: Client,
     was_read: bool,
+    is_http2: bool,
     exchange: Arc<Exchange>,
     slot: Arc<Mutex<Slot>>,
 }
@@ -81,6 +87,8 @@ impl RequestBody {
                 client,
                 was_read: false,
                 reader: Reader::Judges,
+                left_by_origin: None,
+                has_failed: false,
             }))
         });
         Self { slot, is_http2: head.version == Version::HTTP_2 }
@@ -99,11 +107,17 @@ impl RequestBody {
         let Some(slot) = &self.slot else { return lazaret_vault::Body::default() };
         let Slot { unread, client, .. } = &mut *slot.lock();
         let (unread, exchange, slot) = (unread.take(), exchange.clone(), slot.clone());
-        Lent { unread, client: *client, was_read: false, exchange, slot }.boxed_unsync()
+        Lent { unread, client: *client, was_read: false, is_http2: self.is_http2, exchange, slot }
+            .boxed_unsync()
     }
 
     pub(super) fn pass_to(&self, reader: Reader) {
         self.slot.iter().for_each(|slot| slot.lock().reader = reader);
+    }
+
+    /// Has what the origin leaves unread drained, so that a client that sends on gets the answer.
+    pub(super) fn note_failure(&self) {
+        self.slot.iter().for_each(|slot| slot.lock().has_failed = true);
     }
 
     /// As [`Self::drain`], whatever its size: git reads no report until it has sent its whole pack.
@@ -121,24 +135,45 @@ impl RequestBody {
     pub(super) async fn drain(self) {
         let Some(slot) = self.slot else { return };
         let (unread, client, was_read, reader) = {
-            let Slot { unread, client, was_read, reader } = &mut *slot.lock();
+            let Slot { unread, client, was_read, reader, .. } = &mut *slot.lock();
             (unread.take(), *client, *was_read, *reader)
         };
-        let has_more = matches!(client, Client::Sending | Client::Stalled);
-        let Some(unread) = unread.filter(|_| has_more) else { return };
+        let Some(unread) = unread.filter(|_| client.sends_more()) else { return };
         // A judge may be reading a two-way stream, which never ends before it is answered.
         let is_for_swap = reader == Reader::Swap;
         let will_end = unread.size_hint().exact().is_some() || was_read && is_for_swap;
         let fits = unread.size_hint().lower() <= MAX_DRAINED as u64;
-        let mut unread = Limited::new(unread, MAX_DRAINED);
-        let read_all = async move { while let Some(Ok(_)) = unread.frame().await {} };
-        let draining = tokio::spawn(tokio::time::timeout(MAX_DRAIN_TIME, read_all));
+        let draining = tokio::spawn(discard(unread));
         // Over HTTP/2, curl loses an answer that ends before its upload has.
         if client == Client::Sending
             && will_end
             && (if was_read || is_for_swap { fits } else { self.is_http2 })
         {
             let _ = draining.await;
+        }
+    }
+}
+
+async fn discard(unread: Incoming) {
+    let mut unread = Limited::new(unread, MAX_DRAINED);
+    let read_all = async { while let Some(Ok(_)) = unread.frame().await {} };
+    let _ = tokio::time::timeout(MAX_DRAIN_TIME, read_all).await;
+}
+
+impl Client {
+    fn sends_more(self) -> bool {
+        matches!(self, Self::Sending | Self::Stalled)
+    }
+}
+
+/// The origin's answer and the end of its reading come in either order. By now both are known.
+impl Drop for Slot {
+    fn drop(&mut self) {
+        if self.has_failed
+            && let Some(unread) = self.left_by_origin.take()
+            && let Ok(runtime) = Handle::try_current()
+        {
+            runtime.spawn(discard(unread));
         }
     }
 }
@@ -186,6 +221,8 @@ impl Drop for Lent {
         if slot.reader != Reader::Origin {
             (slot.unread, slot.client, slot.was_read) =
                 (self.unread.take(), self.client, self.was_read);
+        } else if !self.is_http2 && self.client.sends_more() {
+            slot.left_by_origin = self.unread.take();
         }
     }
 }

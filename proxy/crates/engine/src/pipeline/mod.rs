@@ -145,8 +145,15 @@ impl Pipeline {
             };
         let protocol: Option<&ClientProtocol> = protocol.get().map(Box::as_ref);
         let response = match outcome {
-            Ok(scrubbed) => return scrubbed.into_response(),
+            Ok(scrubbed) => {
+                let response = scrubbed.into_response();
+                if !response.status().is_success() {
+                    body.note_failure();
+                }
+                return response;
+            }
             Err(refusal) => {
+                body.note_failure();
                 exchange.refuse(&refusal, |event, it| refusal::in_protocol(protocol, event, it))
             }
         };
