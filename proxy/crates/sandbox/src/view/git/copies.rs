@@ -45,8 +45,6 @@ struct PrivateCopy {
     unsaved: BTreeSet<String>,
     new_places: Values,
     is_changed_by_others: bool,
-    /// The copy had changed at the last look, and is read once it has stayed the same.
-    is_settling: bool,
     failure: Option<String>,
 }
 
@@ -87,7 +85,6 @@ impl Copies {
             unsaved: BTreeSet::new(),
             new_places: Values::new(),
             is_changed_by_others: false,
-            is_settling: false,
             failure: None,
         });
         Ok(true)
@@ -100,18 +97,12 @@ impl Copies {
         is_last: bool,
     ) {
         for copy in &mut self.all {
-            // Git makes one change in several writes, and only the last shows what it is.
-            if copy.copy.has_changed() && !is_last {
-                copy.is_settling = true;
-                continue;
-            }
-            let mut is_due =
-                copy.real.has_changed() | std::mem::take(&mut copy.is_settling) | is_last;
+            let mut is_due = copy.real.has_changed() | copy.copy.has_changed() | is_last;
             for _ in 0..if is_last { LAST_TRIES } else { 1 } {
                 if std::mem::take(&mut is_due) || copy.failure.is_some() {
                     let incoming = copy.carry_in();
                     copy.failure = copy
-                        .carry_out(layout, is_safe_path)
+                        .carry_out(layout, is_safe_path, is_last)
                         .and(incoming)
                         .err()
                         .map(|e| e.to_string());
@@ -161,6 +152,7 @@ impl PrivateCopy {
         &mut self,
         layout: &Layout,
         is_safe_path: &dyn Fn(&Path) -> bool,
+        is_last: bool,
     ) -> std::io::Result<()> {
         let now = Config::parse(&self.copy.read()?).values();
         self.unsaved.extend(changed_keys(&self.copy_seen, &now));
@@ -189,6 +181,7 @@ impl PrivateCopy {
                 users_own: &self.users_own,
                 current: &current,
                 wanted: &self.copy_seen,
+                has_ended: is_last,
                 is_safe_path: &is_safe_path,
                 is_own_tree: is_submodule.then_some(&is_own_tree),
             };

@@ -52,6 +52,8 @@ pub(super) struct Context<'a> {
     pub(super) current: &'a Values,
     /// The sandbox's copy of it.
     pub(super) wanted: &'a Values,
+    /// The command has ended, so no change is half made.
+    pub(super) has_ended: bool,
     /// Whether no sandbox can put hooks in a repository at this path.
     pub(super) is_safe_path: &'a dyn Fn(&Path) -> bool,
     /// For a submodule: whether this path from its repository leads to its working tree.
@@ -78,7 +80,7 @@ impl Context<'_> {
         }
         let (section, Some(subject), name) = split_key(key) else { return PLAIN.contains(&key) };
         match (section, name) {
-            ("branch", _) if values.is_empty() && self.loses_its_remote(subject) => false,
+            ("branch", _) if values.is_empty() && self.may_lose_its_remote(subject) => false,
             // Without it, pushes would go to the branch's other remote.
             ("branch", "pushremote") if values.is_empty() && self.users_own.contains_key(key) => {
                 !self.wanted.contains_key(&format!("branch.{subject}.remote"))
@@ -115,11 +117,13 @@ impl Context<'_> {
         remote == "." || has_remote(self.users_own, remote) || is_new_place && !is_taken
     }
 
-    /// Removing a remote also ends the tracking of it. The remote stays, so that must too.
-    fn loses_its_remote(&self, branch: &str) -> bool {
+    /// Removing a remote also ends the tracking of it. The remote stays, so that must too. Git
+    /// removes the tracking first, so until the end it looks like a change of its own.
+    fn may_lose_its_remote(&self, branch: &str) -> bool {
         let mut remotes =
             self.users_own.get(&format!("branch.{branch}.remote")).into_iter().flatten().flatten();
-        remotes.any(|remote| has_remote(self.users_own, remote) && !has_remote(self.wanted, remote))
+        let stays = |remote: &str| self.has_ended && has_remote(self.wanted, remote);
+        remotes.any(|remote| has_remote(self.users_own, remote) && !stays(remote))
     }
 
     fn is_tracked(&self, remote: &str) -> bool {
@@ -203,6 +207,7 @@ mod tests {
             users_own: &Config::parse(USERS_OWN).values(),
             current: &Config::parse(&[USERS_OWN, ADDED].concat()).values(),
             wanted: &Config::parse(USERS_OWN).values(),
+            has_ended: true,
             is_own_tree: None,
             is_safe_path: &|path| path.starts_with("/safe"),
         };
