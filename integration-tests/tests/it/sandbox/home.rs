@@ -89,3 +89,23 @@ fn nodes_compile_cache_outlasts_the_run_and_no_tool_sees_it() {
         assert!(!tool.contains("node-compile-cache"), "{tool}");
     })
 }
+
+#[test]
+fn planted_link_does_not_tell_whether_a_path_of_the_host_exists() {
+    isolated_as_each_user(|world| {
+        world.write(world.home().join("diary"), "");
+        world.write(
+            world.home().join(".config/pnpm/rc"),
+            "node-linker=hoisted\nstore-dir=/srv/store\n",
+        );
+        let seen_with = |target: &str| {
+            let target = world.home().join(target);
+            let plant =
+                format!("ln -sf {0} package.json; ln -sf {0} pnpm-lock.yaml", target.display());
+            shell(world, &plant).ok();
+            let run = shell(world, "readlink /srv/store; cat ~/.config/pnpm/rc; true").output();
+            (run.stdout, run.stderr.contains("pnpm/rc"))
+        };
+        assert_eq!(seen_with("diary"), seen_with("missing"));
+    })
+}

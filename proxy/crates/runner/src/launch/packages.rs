@@ -37,7 +37,7 @@ impl Packages {
             variables: Vec::new(),
             home: std::env::home_dir().unwrap_or_default(),
             pnpm_home: PathBuf::new(),
-            has_pnpm: has("pnpm") || project.join("pnpm-lock.yaml").exists(),
+            has_pnpm: has("pnpm") || contains(project, "pnpm-lock.yaml"),
         };
         if has("uv") {
             let python = packages.locate("UV_PYTHON_INSTALL_DIR", DATA, "uv/python");
@@ -59,7 +59,7 @@ impl Packages {
 
     /// npm keeps its compiled code in `/tmp`, and without it starts a tenth of a second later.
     pub(super) fn keep_npms_compile_cache(view: &mut View) {
-        if view.working_folder().join("package.json").symlink_metadata().is_ok() {
+        if contains(view.working_folder(), "package.json") {
             // Not in `~/.cache`, which the user may share with other tasks.
             let kept = view.home().join(".node-compile-cache");
             view.add_unless_present(&kept.join(".keep"), Vec::new());
@@ -77,7 +77,7 @@ impl Packages {
         }
         let Some(store) = self.pnpms_store(&project) else { return };
         if !store.starts_with(view.home()) {
-            if !self.has_pnpm && !project.join("package.json").exists() {
+            if !self.has_pnpm && !contains(&project, "package.json") {
                 return;
             }
             let private = view.home().join(".pnpm-store");
@@ -145,7 +145,7 @@ impl Packages {
             .extend(chosen.clone().map(|path| ("POETRY_VIRTUALENVS_PATH".into(), path.into())));
         let folder = chosen.unwrap_or_else(|| cache.join("virtualenvs"));
         let projects = named(project, |_| folder.exists()).into_iter().chain([project.into()]);
-        for project in projects.filter(|project| project.join("pyproject.toml").exists()) {
+        for project in projects.filter(|project| contains(project, "pyproject.toml")) {
             let path = project.as_os_str().as_encoded_bytes();
             let mark = format!("-{}-py", &BASE64_URL_SAFE.encode(digest(&SHA256, path))[..8]);
             self.installations.extend(named(&folder, |name| name.contains(&mark)));
@@ -174,6 +174,11 @@ fn base(home: &Path, (name, usual): Base) -> PathBuf {
 
 fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// A link counts wherever it leads, or a sandbox could plant one to learn whether a path exists.
+pub(super) fn contains(project: &Path, name: &str) -> bool {
+    project.join(name).symlink_metadata().is_ok()
 }
 
 fn named(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {

@@ -7,6 +7,7 @@ use std::path::Path;
 use lazaret_rules::Task;
 use lazaret_sandbox::{Generated, View, read_text};
 
+use super::packages::contains;
 use super::{Home, npmrc};
 use crate::indexes::settings;
 
@@ -159,7 +160,7 @@ impl Manager {
         };
         let nested = below(folder).chain(below(folder).flat_map(|inner| below(&inner)));
         let mut folders = [folder.to_owned()].into_iter().chain(nested.take(MAX_SEARCHED));
-        folders.any(|folder| self.marks.iter().any(|mark| folder.join(mark).exists()))
+        folders.any(|folder| self.marks.iter().any(|mark| contains(&folder, mark)))
     }
 
     /// The lines that get in, and whether there are others.
