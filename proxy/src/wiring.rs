@@ -5,10 +5,9 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::Context;
-use lazaret_engine::Workers;
+use lazaret_engine::{DefaultProxy, Workers};
 use lazaret_net::Client;
 use lazaret_rules::{Policy, UpstreamProxy};
-use lazaret_vault::read_once;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use zeroize::Zeroizing;
@@ -61,8 +60,7 @@ pub(crate) fn claim_descriptors() -> usize {
 }
 
 /// The corporate proxy in the caller's own `HTTPS_PROXY` and `NO_PROXY`, with its credentials.
-pub(crate) fn callers_proxy() -> anyhow::Result<Option<(UpstreamProxy, Option<Zeroizing<String>>)>>
-{
+pub(crate) fn callers_proxy() -> anyhow::Result<Option<DefaultProxy>> {
     let first_set = |names: [&str; 2]| {
         names.into_iter().filter_map(|name| std::env::var(name).ok()).find(|v| !v.trim().is_empty())
     };
@@ -79,16 +77,7 @@ pub(crate) fn callers_proxy() -> anyhow::Result<Option<(UpstreamProxy, Option<Ze
 
 /// Reaches models and secret managers as the policy's `upstream` says, or else through the caller's own proxy.
 pub(crate) async fn client(policy: &Policy) -> anyhow::Result<Client> {
-    let mut upstream = policy.upstream().clone();
-    if upstream.proxy.is_none()
-        && let Some((proxy, credentials)) = callers_proxy()?
-    {
-        upstream.proxy = Some(proxy);
-        return Ok(Client::standalone(upstream, credentials.as_ref().map(|c| c.as_bytes()))?);
-    }
-    let credentials = match upstream.proxy.as_ref().and_then(|proxy| proxy.credentials.as_ref()) {
-        Some(source) => Some(read_once("upstream.proxy.credentials", source).await?),
-        None => None,
-    };
-    Ok(Client::standalone(upstream, credentials.as_ref().map(|c| c.expose()))?)
+    let upstream = policy.upstream();
+    let default_proxy = if upstream.proxy.is_none() { callers_proxy()? } else { None };
+    Ok(lazaret_engine::client(upstream, default_proxy.as_ref()).await?)
 }

@@ -42,7 +42,7 @@ pub use identity::{Attributes, NotAnId, Proof, SandboxId, StateKey, Token};
 pub use listen::{AcceptLoop, Arrival, ListenAddress, Listener, PreAuth, PreAuthLimiter, Workers};
 pub use monitor::ResourceMonitor;
 pub use registry::{Group, Revocation, RevocationError, RevocationInForce};
-pub use snapshot::{Plan, SetupError};
+pub use snapshot::{DefaultProxy, Plan, SetupError, client};
 
 /// The former name of [`Caller`].
 #[deprecated = "use `Caller`"]

@@ -11,7 +11,7 @@ use arc_swap::ArcSwap;
 use lazaret_judge::Judges;
 use lazaret_net::{Client, Net, NetError, OwnAddresses};
 use lazaret_protocols::ssh::KnownHosts;
-use lazaret_rules::{Policy, Refusal, Scheme, Task, UpstreamProxy, decode_text};
+use lazaret_rules::{Policy, Refusal, Scheme, Task, Upstream, UpstreamProxy, decode_text};
 use lazaret_vault::{Keyring, SourceError, Vault, read_once};
 use zeroize::Zeroizing;
 
@@ -48,9 +48,12 @@ pub struct Plan {
     pub policy: Policy,
     /// The tasks whose secrets are read. No other is served.
     pub tasks: Vec<Arc<Task>>,
-    /// The corporate proxy to use where the policy names none, with its `user:password`.
-    pub default_proxy: Option<(UpstreamProxy, Option<Zeroizing<String>>)>,
+    /// It is used where the policy names none.
+    pub default_proxy: Option<DefaultProxy>,
 }
+
+/// A corporate proxy, with its `user:password`.
+pub type DefaultProxy = (UpstreamProxy, Option<Zeroizing<String>>);
 
 impl Plan {
     /// Serves every task of a policy, exactly as it is written.
@@ -60,7 +63,7 @@ impl Plan {
 
     /// The way to the world that an engine of this plan would have.
     pub async fn client(&self) -> Result<Client, SetupError> {
-        Ok(Client::new(Arc::new(open_net(self, Arc::default()).await?)))
+        client(self.policy.upstream(), self.default_proxy.as_ref()).await
     }
 
     /// Also serves the tools of its tasks, for a process that will start them.
@@ -140,7 +143,8 @@ impl Snapshot {
         own: &Arc<OwnAddresses>,
         previous: Option<&Self>,
     ) -> Result<Self, SetupError> {
-        let net = open_net(&plan, own.clone()).await?;
+        let net =
+            open_net(plan.policy.upstream(), plan.default_proxy.as_ref(), own.clone()).await?;
         let net = match previous {
             Some(previous) if previous.net.is_equivalent(&net) => previous.net.clone(),
             _ => Arc::new(net),
@@ -225,9 +229,21 @@ fn read_known_hosts(plan: &Plan) -> Result<KnownHosts, SetupError> {
     Ok(known)
 }
 
-async fn open_net(plan: &Plan, own: Arc<OwnAddresses>) -> Result<Net, SetupError> {
-    let mut upstream = plan.policy.upstream().clone();
-    if let (None, Some((proxy, credentials))) = (&upstream.proxy, &plan.default_proxy) {
+/// The way to the world, for a command that runs no engine.
+pub async fn client(
+    upstream: &Upstream,
+    default_proxy: Option<&DefaultProxy>,
+) -> Result<Client, SetupError> {
+    Ok(Client::new(Arc::new(open_net(upstream, default_proxy, Arc::default()).await?)))
+}
+
+async fn open_net(
+    upstream: &Upstream,
+    default_proxy: Option<&DefaultProxy>,
+    own: Arc<OwnAddresses>,
+) -> Result<Net, SetupError> {
+    let mut upstream = upstream.clone();
+    if let (None, Some((proxy, credentials))) = (&upstream.proxy, default_proxy) {
         upstream.proxy = Some(proxy.clone());
         return Ok(Net::new(upstream, credentials.as_ref().map(|c| c.as_bytes()), own)?);
     }
