@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::ensure;
+use jiff::SignedDuration;
 use lazaret_rules::{
-    Clients, Policy, Rule, SecretSpec, Source, Task, Upstream, printable, with_param_names,
+    Clients, Limits, Policy, Rule, SecretSpec, Size, Source, Task, Upstream, printable,
+    with_param_names,
 };
 
 /// Presets and the `vault` block are repeated wherever they are used, so a page can outgrow its file.
@@ -120,8 +122,26 @@ fn describe_access(page: &mut Page, task: &Task) {
     page.rows("reaches", task.allow().iter().filter(|rule| !rule.origin().is_builtin()).map(shown));
     page.rows("reaches", task.observes().then_some("every unlisted public name (mode: observe)"));
     page.rows("uses", task.secrets().iter().map(|secret| secret.name()));
-    page.rows("limit", task.limits().tokens.map(|tokens| format!("{tokens} tokens")));
-    page.rows("limit", task.limits().spend);
+    describe_limits(page, task.limits());
+}
+
+fn describe_limits(page: &mut Page, limits: &Limits) {
+    let Limits { rate, upload, tokens, spend, memory, cpu, pids, disk, time, output } = *limits;
+    let size = |key: &str, bytes: Option<u64>| bytes.map(|it| format!("{key} {}", Size(it)));
+    let time = time.and_then(|time| SignedDuration::try_from(time).ok());
+    let all = [
+        tokens.map(|tokens| format!("{tokens} tokens")),
+        spend.map(|spend| spend.to_string()),
+        rate.map(|rate| format!("rate {rate}")),
+        size("upload", upload),
+        time.map(|time| format!("time {time:#}")),
+        size("memory", memory),
+        cpu.map(|cores| format!("cpu {cores}")),
+        pids.map(|pids| format!("pids {pids}")),
+        size("disk", disk),
+        size("output", output),
+    ];
+    page.rows("limit", all.into_iter().flatten());
 }
 
 fn shown(rule: &Arc<Rule>) -> String {

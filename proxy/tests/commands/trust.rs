@@ -171,3 +171,21 @@ fn a_rule_that_asks_first_is_shown_as_such() {
     let policy = "version: 1\ntasks: {t: {allow: [{url: a.example, ask: true}]}}";
     Project::with_policy(policy).lazaret("trust").assert(0, "a.example (asks first)");
 }
+
+#[test]
+fn every_limit_is_shown() {
+    let limits = "{rate: 5/min, upload: 2 MB, time: 90m, memory: 1GiB, cpu: 1.5, pids: 99, disk: 3GB, output: 4kB}";
+    let trusted = Project::with_policy(&format!("version: 1\ntasks: {{t: {{limits: {limits}}}}}"))
+        .lazaret("trust");
+    let shown = [
+        "rate 5/min",
+        "upload 2 MB",
+        "time 1h 30m",
+        "memory 1 GiB",
+        "cpu 1.5",
+        "pids 99",
+        "disk 3 GB",
+        "output 4 kB",
+    ];
+    shown.into_iter().fold(trusted, |trusted, limit| trusted.assert(0, limit));
+}
