@@ -40,6 +40,17 @@ fn summary_comes_last_and_its_rule_allows_the_request() {
 }
 
 #[test]
+fn summary_counts_a_failure_apart_and_blames_no_rule() {
+    isolated_as_each_user(|world| {
+        let script = "curl -s https://gone.example.com https://other.example.com";
+        let stderr = shell_with(world, &["--allow", "gone.example.com"], script).output().stderr;
+        assert_has(&stderr, "0 allowed, 1 refused, 1 failed; see");
+        let failure = stderr.lines().find(|line| line.contains("upstream_dns")).unwrap();
+        assert!(!failure.contains("--allow"), "{failure}");
+    })
+}
+
+#[test]
 fn summary_gives_a_raw_connections_port_and_rule() {
     isolated_as_each_user(|world| {
         let _server = world.decoy("203.0.113.9:7000");

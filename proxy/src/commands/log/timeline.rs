@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use lazaret_monitor::{Kind, StoredEvent};
-use lazaret_rules::{Action, Money, Reason, Scheme, Size, printable};
+use lazaret_rules::{Action, Money, Scheme, Size, printable};
 
 /// Prints a heading whenever the day or the sandbox changes, and one row for each line.
 #[derive(Default)]
@@ -130,7 +130,7 @@ fn outcome(line: &StoredEvent) -> String {
     parts.extend(line.judge_texts().map(|[name, said, _]| format!("judge {name}: {said}")));
     parts.extend(line.text("reason").or(line.text("detail")).map(str::to_owned));
     // A refusal has an id under which it is explained, and a response that was cut has none.
-    if !line.is_denied() && line.reason == Some(Reason::UpstreamProtocol) {
+    if !line.is_denied() && line.reason.is_some() {
         parts.extend(line.detail.clone());
     }
     if !line.review.is_empty() {

@@ -28,6 +28,8 @@ struct Counts {
     background: (u64, BTreeSet<String>),
     allowed: u64,
     refused: u64,
+    /// Requests that no rule stood against, but that could not be carried out.
+    failed: u64,
     /// Requests, commands and programs that only `mode: observe` let through.
     observed: u64,
     models: ModelUse,
@@ -93,9 +95,10 @@ impl Tally {
         }
         let lines = counts.lines();
         if !lines.is_empty() {
-            let Counts { allowed, refused, .. } = *counts;
+            let Counts { allowed, refused, failed, .. } = *counts;
+            let failed = if failed > 0 { format!(", {failed} failed") } else { String::new() };
             report::line(format_args!(
-                "lazaret: {allowed} allowed, {refused} refused; see {}",
+                "lazaret: {allowed} allowed, {refused} refused{failed}; see {}",
                 audit.display()
             ));
             lines.iter().for_each(|line| report::line(printable(line)));
@@ -164,7 +167,8 @@ impl Counts {
     }
 
     fn refuse(&mut self, event: &Event, reason: Reason) {
-        self.refused += 1;
+        let has_failed = reason.status().is_server_error();
+        *if has_failed { &mut self.failed } else { &mut self.refused } += 1;
         let host = event.host.as_ref().map(ToString::to_string);
         if let Some(followed) = host.as_ref().and_then(|host| self.looked_up.get_mut(host)) {
             *followed = true;
@@ -187,8 +191,9 @@ impl Counts {
         if group.detail.is_empty() {
             group.detail = event.detail.clone().unwrap_or_default();
             let rule = event.rule.as_ref().map(|rule| format!(" ({rule})"));
-            let unsaid = rule
-                .filter(|rule| !group.detail.contains(rule) && reason != Reason::BudgetExceeded);
+            // For these, the rule is the one that allowed it.
+            let is_cause = !has_failed && reason != Reason::BudgetExceeded;
+            let unsaid = rule.filter(|rule| is_cause && !group.detail.contains(rule));
             group.detail.extend(unsaid);
         }
         if let Some((entry, tool)) = event.spawns.as_ref().zip(event.tool.as_ref()) {
