@@ -124,6 +124,28 @@ fn following_shows_every_later_run_even_if_they_overlap() {
 }
 
 #[test]
+fn following_goes_on_after_all_trails_are_deleted_and_past_200() {
+    isolated(|world| {
+        world.lazaret(&["run", "--", "sh", "-c", "exit 40"]).output();
+        let follower = world.lazaret(&["log", "--follow"]).spawn();
+        follower.wait_for_stdout("  exit 40");
+        let folder = world.home().join(".local/state/lazaret/audit");
+        let first = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+        let lines = std::fs::read_to_string(&first).unwrap();
+        std::fs::remove_file(first).unwrap();
+        for n in 1000..=1200 {
+            let name = format!("20990101T000000Z-{n}.jsonl");
+            world.write(
+                folder.join(name),
+                lines.replace("\"exit\":40", &format!("\"exit\":{}", n - 950)),
+            );
+        }
+        (50..=250).for_each(|exit| _ = follower.wait_for_stdout(&format!("  exit {exit}")));
+        follower.wait_for_stderr("no longer following");
+    });
+}
+
+#[test]
 fn hostile_text_cannot_drive_the_terminal_or_forge_a_row() {
     isolated(|world| {
         let line = json!({
