@@ -8,7 +8,7 @@ use lazaret_integration_tests::{Cmd, Origin, Reply, World, isolated_program, too
 
 const INDEX: &str = "index.example.com";
 /// Each makes the folder `out`, if anything.
-const WORK: [(&str, &str); 5] = [
+const WORK: [(&str, &str); 6] = [
     ("`true`", "true"),
     (
         "`npm ci`",
@@ -17,6 +17,11 @@ const WORK: [(&str, &str); 5] = [
     (
         "`pip install`",
         "python3.13 -m pip install -q --no-cache-dir --no-index -f https://index.example.com/ -t out pytest-xdist pytest-cov",
+    ),
+    (
+        "100 POSTs with `requests`",
+        "python3.13 -c 'import requests; session = requests.Session()
+for _ in range(100): session.post(\"https://index.example.com/\", json={}).raise_for_status()'",
     ),
     ("`git clone`", "git clone -q https://index.example.com/origin.git out"),
     ("`make`", "cp -r c out && make -s -C out $(seq -f %g.o 50)"),
@@ -72,7 +77,7 @@ fn main() {
 
 fn prepare(world: &World) -> Origin {
     world.install_gvisor().expect("runsc, from integration-tests/setup");
-    world.allow(&[&format!("GET {INDEX}")]);
+    world.allow(&[INDEX]);
     // As in the folder from which people run npm.
     world.write("package.json", "{}");
     for number in 1..=50 {
@@ -94,7 +99,7 @@ fn prepare(world: &World) -> Origin {
 }
 
 fn outside(world: &World) -> Cmd {
-    let roots = ["PIP_CERT", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"];
+    let roots = ["PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"];
     roots.into_iter().fold(world.command("sh"), |shell, name| shell.env(name, world.ca_file()))
 }
 

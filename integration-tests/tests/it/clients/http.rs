@@ -65,6 +65,20 @@ fn requests_works(scene: &Scene) {
     program_is_greeted(scene, "python3.13", "with_requests.py");
 }
 
+/// Through a proxy it uses Nagle's algorithm, so each delayed ACK holds it up for 40 ms.
+#[test]
+fn requests_is_not_left_waiting_for_acks() {
+    Scene::under_run(|scene| {
+        let Some(_python) = pinned_tool("python3.13") else { return };
+        let _api = scene.world.https(HOST, |_| Reply::ok(""));
+        scene.add_client("delayed_acks.py");
+        scene.world.allow(&[HOST]);
+        let counts = scene.sh(&format!("python3.13 delayed_acks.py https://{HOST}/"));
+        let counts = Vec::from_iter(counts.lines().map(|count| count.parse::<u32>().unwrap()));
+        assert!(matches!(counts[..], [..30, ..30]), "{counts:?}");
+    });
+}
+
 fn httpx_works(scene: &Scene) {
     program_is_greeted(scene, "python3.13", "with_httpx.py");
 }

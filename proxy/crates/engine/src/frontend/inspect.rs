@@ -66,7 +66,7 @@ impl Frontend {
             }
             return;
         }
-        let protocols = user_agent.protocols();
+        let (protocols, quick_ack) = (user_agent.protocols(), stream.quick_ack().clone());
         let (stream, scheme, is_http2, fault) = match protocol {
             Protocol::PlainHttp1 => (stream, Scheme::Http, false, None),
             Protocol::PlainHttp2 => (stream, Scheme::Http, true, None),
@@ -76,7 +76,12 @@ impl Frontend {
                     let is_http2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
                     let fault =
                         asked.and_then(|asked| check_server_name(&host, Some(&asked)).err());
-                    (PeekedStream::new(Box::new(tls)), Scheme::Https, is_http2, fault)
+                    (
+                        PeekedStream::with_quick_ack(Box::new(tls), quick_ack),
+                        Scheme::Https,
+                        is_http2,
+                        fault,
+                    )
                 }
                 Err(failure) => {
                     unanswered.refusal.get_or_insert(failure);

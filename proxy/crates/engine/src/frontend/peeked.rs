@@ -13,6 +13,8 @@ use lazaret_rules::{Host, Reason, Refusal, Scheme};
 use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
+use crate::listen::QuickAck;
+
 /// How long a client has to send a tunnel's first bytes.
 pub(super) const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
 const TLS_HANDSHAKE_RECORD: u8 = 0x16;
@@ -31,11 +33,21 @@ pub(super) enum Protocol {
 pub(super) struct PeekedStream {
     ahead: BytesMut,
     stream: Box<dyn Stream>,
+    quick_ack: QuickAck,
 }
 
 impl PeekedStream {
     pub(super) fn new(stream: Box<dyn Stream>) -> Self {
-        Self { ahead: BytesMut::new(), stream }
+        Self::with_quick_ack(stream, QuickAck::default())
+    }
+
+    /// `quick_ack` is that of the socket beneath `stream`.
+    pub(super) fn with_quick_ack(stream: Box<dyn Stream>, quick_ack: QuickAck) -> Self {
+        Self { ahead: BytesMut::new(), stream, quick_ack }
+    }
+
+    pub(super) fn quick_ack(&self) -> &QuickAck {
+        &self.quick_ack
     }
 
     /// Has `bytes` read next.

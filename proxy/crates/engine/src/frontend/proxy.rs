@@ -17,7 +17,7 @@ use super::user_agent::UserAgent;
 use super::{Frontend, http1, unidentified};
 use crate::auth::Admission;
 use crate::caller::{Caller, ConnectionPermit};
-use crate::listen::{Arrival, Listener, PreAuth};
+use crate::listen::{Arrival, Listener, PreAuth, QuickAck};
 use crate::pipeline::{Entry, Response, refusal_response};
 
 /// How long a connection to the proxy port may wait between requests, or take over a head.
@@ -50,18 +50,23 @@ impl Frontend {
 
 impl ProxyConnection {
     async fn serve(self, arrival: Arrival) {
-        let stream =
-            match self.frontend.draining.child_token().run_until_cancelled(arrival.open()).await {
-                Some(Ok(stream)) => PeekedStream::new(stream),
-                // A load balancer's probe connects and leaves.
-                Some(Err(error)) if error.kind() != io::ErrorKind::UnexpectedEof => {
-                    let detail =
-                        format!("the TLS handshake with the proxy's listener failed: {error}");
-                    let refusal = Refusal::new(Reason::BadRequest, detail);
-                    return self.frontend.record(unidentified(self.peer, &refusal));
-                }
-                _ => return,
-            };
+        let quick_ack = QuickAck::default();
+        let stream = match self
+            .frontend
+            .draining
+            .child_token()
+            .run_until_cancelled(arrival.open_with(&quick_ack))
+            .await
+        {
+            Some(Ok(stream)) => PeekedStream::with_quick_ack(stream, quick_ack),
+            // A load balancer's probe connects and leaves.
+            Some(Err(error)) if error.kind() != io::ErrorKind::UnexpectedEof => {
+                let detail = format!("the TLS handshake with the proxy's listener failed: {error}");
+                let refusal = Refusal::new(Reason::BadRequest, detail);
+                return self.frontend.record(unidentified(self.peer, &refusal));
+            }
+            _ => return,
+        };
         let connection = Arc::new(self);
         let answer = |request| Box::pin(connection.clone().answer(request));
         let draining = &connection.frontend.draining;

@@ -14,7 +14,7 @@ use super::stub_names::Dialled;
 use super::user_agent::UserAgent;
 use super::{Frontend, unidentified};
 use crate::auth::Admission;
-use crate::listen::{Arrival, Listener};
+use crate::listen::{Arrival, Listener, QuickAck};
 use crate::pipeline::Entry;
 
 impl Frontend {
@@ -42,7 +42,9 @@ impl Frontend {
         self.auth.fleet.catch_up(&sandbox.account).await;
         let bound_for = original_destination(&socket).ok()?;
         let (address, port) = (bound_for.ip().to_canonical(), bound_for.port());
-        let mut stream = PeekedStream::new(Box::new(socket));
+        let quick_ack = QuickAck::default();
+        let mut stream =
+            PeekedStream::with_quick_ack(Box::new(quick_ack.apply_to(socket)), quick_ack);
 
         let host: Host = match self.stub_names.behind(address) {
             Dialled::Host(host) => host,

@@ -107,7 +107,11 @@ impl Opened {
                 Box::pin(frontend.serve_postgres(self.sandbox, stream, host, port)).await
             }
             Kind::SshAgent => _ = Box::pin(frontend.serve_ssh_agent(&self.sandbox, stream)).await,
-            Kind::Opaque(tunnel) => Box::pin(tunnel.carry(stream)).await,
+            Kind::Opaque(tunnel) => {
+                // Nothing shows here where a request ends.
+                stream.quick_ack().set(true);
+                Box::pin(tunnel.carry(stream)).await
+            }
         }
     }
 }

@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::runtime::Handle;
 use tokio_rustls::TlsAcceptor;
 
-use super::{ListenAddress, Workers};
+use super::{ListenAddress, QuickAck, Workers};
 
 const BACKLOG: i32 = 4096;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -173,11 +173,15 @@ impl Arrival {
 
     /// Completes the handshake, if there is one.
     pub async fn open(self) -> io::Result<Box<dyn Stream>> {
+        self.open_with(&QuickAck::default()).await
+    }
+
+    pub(crate) async fn open_with(self, quick_ack: &QuickAck) -> io::Result<Box<dyn Stream>> {
         let (stream, tls) = match self.stream {
             Accepted::Unix(stream) => return Ok(Box::new(stream)),
-            Accepted::Tcp(stream, None) => return Ok(Box::new(stream)),
-            Accepted::Tcp(stream, Some(tls)) => (stream, tls),
+            Accepted::Tcp(stream, tls) => (quick_ack.apply_to(stream), tls),
         };
+        let Some(tls) = tls else { return Ok(Box::new(stream)) };
         // Boxed, so that an idle connection does not carry a handshake's state.
         let handshake = Box::pin(tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)));
         Ok(Box::new(handshake.await??))

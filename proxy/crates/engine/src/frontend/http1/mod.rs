@@ -10,7 +10,7 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::upgrade::Upgraded;
@@ -36,6 +36,13 @@ pub(super) async fn serve<F: Future<Output = Response>>(
     // A token of its own, since each poll takes the token's lock.
     let (draining, activity) = (draining.child_token(), Activity::default());
     let mut timeout = HeadTimeout::new(activity.clone(), head_timeout);
+    // The first head may wait behind the end of a TLS handshake, and a body behind its head.
+    let quick_ack = stream.quick_ack().clone();
+    quick_ack.set(true);
+    let answer = |request: http::Request<Incoming>| {
+        quick_ack.set(!request.body().is_end_stream());
+        infallible(answer(request))
+    };
     loop {
         let mut connection = http1::Builder::new()
             .timer(activity.clone())
@@ -46,7 +53,7 @@ pub(super) async fn serve<F: Future<Output = Response>>(
             .auto_date_header(false)
             .serve_connection(
                 TokioIo::new(Http1Stream::new(stream, activity.clone())),
-                service_fn(|request| infallible(answer(request))),
+                service_fn(&answer),
             )
             .with_upgrades();
         let (mut drain, mut is_draining) = (pin!(draining.cancelled()), false);
