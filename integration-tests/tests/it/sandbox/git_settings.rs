@@ -258,21 +258,22 @@ fn moving_a_branch_to_another_remote_is_named_and_removing_one_saves_nothing() {
 }
 
 #[test]
-fn end_of_tracking_is_saved_only_if_it_was_not_the_start_of_removing_the_remote() {
+fn end_of_tracking_is_taken_back_if_it_was_the_start_of_removing_the_remote() {
     isolated_as_each_user(|world| {
         repository(world);
-        on_host(world, REMOTE);
-        let tracking = || on_host(world, "git config --get-regexp ^branch | wc -l");
-        for (name, rest, left) in [("one", "git remote remove origin", "2"), ("two", "true", "0")] {
-            let script =
-                format!("git branch --unset-upstream; git config user.name {name}; read x; {rest}");
-            let mut run = shell(world, &script).spawn();
-            let is_saved = || world.read(".git/config").contains(&format!("name = {name}"));
-            wait_for("the later change to be saved", || is_saved().then_some(()));
-            writeln!(run.take_stdin()).unwrap();
-            assert_eq!(run.wait().code, 0);
-            assert_eq!(tracking().trim(), left);
-        }
+        on_host(world, &format!("{REMOTE}; git branch -qt other origin/main"));
+        let tracking = || on_host(world, "git config --get-regexp ^branch || true");
+        let before = tracking();
+        let script = "git branch --unset-upstream; git branch --unset-upstream other
+            read x; git remote remove origin";
+        let mut run = shell(world, script).spawn();
+        wait_for("the first half to be saved", || tracking().is_empty().then_some(()));
+        on_host(world, "git config branch.other.merge refs/heads/mine");
+        writeln!(run.take_stdin()).unwrap();
+        assert_has(&run.wait().stderr, "branch.main.merge");
+        let after = tracking();
+        before.lines().take(2).for_each(|line| assert_has(&after, line));
+        assert_has(&after, "branch.other.merge refs/heads/mine");
     })
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::config::{Config, Values, split_key, with_values};
 use super::config_file::ConfigFile;
-use super::harmless::{Context, is_tracking, names_a_place};
+use super::harmless::{Context, is_tracking, loses_its_remote, names_a_place};
 use super::repository::pointed_to;
 use crate::error::{Result, Step};
 use crate::view::credentials::redact_git_config;
@@ -43,6 +43,8 @@ struct PrivateCopy {
     users_own: Values,
     /// Keys that changed inside, and not in the real file.
     unsaved: BTreeSet<String>,
+    /// The user's own keys whose removal was saved.
+    removed: BTreeSet<String>,
     new_places: Values,
     is_changed_by_others: bool,
     failure: Option<String>,
@@ -83,6 +85,7 @@ impl Copies {
             copy_seen: values.clone(),
             users_own: users_own.into_iter().chain(values).collect(),
             unsaved: BTreeSet::new(),
+            removed: BTreeSet::new(),
             new_places: Values::new(),
             is_changed_by_others: false,
             failure: None,
@@ -102,7 +105,7 @@ impl Copies {
                 if std::mem::take(&mut is_due) || copy.failure.is_some() {
                     let incoming = copy.carry_in();
                     copy.failure = copy
-                        .carry_out(layout, is_safe_path, is_last)
+                        .carry_out(layout, is_safe_path)
                         .and(incoming)
                         .err()
                         .map(|e| e.to_string());
@@ -141,6 +144,7 @@ impl PrivateCopy {
         })?;
         for key in changed {
             self.unsaved.remove(&key);
+            self.removed.remove(&key);
             self.copy_seen.remove(&key);
             self.copy_seen.extend(now.get(&key).map(|values| (key, values.clone())));
         }
@@ -152,7 +156,6 @@ impl PrivateCopy {
         &mut self,
         layout: &Layout,
         is_safe_path: &dyn Fn(&Path) -> bool,
-        is_last: bool,
     ) -> std::io::Result<()> {
         let now = Config::parse(&self.copy.read()?).values();
         self.unsaved.extend(changed_keys(&self.copy_seen, &now));
@@ -181,7 +184,6 @@ impl PrivateCopy {
                 users_own: &self.users_own,
                 current: &current,
                 wanted: &self.copy_seen,
-                has_ended: is_last,
                 is_safe_path: &is_safe_path,
                 is_own_tree: is_submodule.then_some(&is_own_tree),
             };
@@ -193,18 +195,36 @@ impl PrivateCopy {
                 saved.insert(key.clone());
             }
         }
-        if saved.is_empty() {
+        // `git remote remove` ends the tracking first, which an earlier look may have saved.
+        let restored = Vec::from_iter(
+            self.removed
+                .iter()
+                .filter(|key| {
+                    !saved.contains(*key) && loses_its_remote(key, &self.users_own, &self.copy_seen)
+                })
+                .cloned(),
+        );
+        current.extend(restored.iter().map(|key| (key.clone(), of(&self.users_own, key).into())));
+        if saved.is_empty() && restored.is_empty() {
             return Ok(());
         }
         self.real_text = self.real.overwrite(|text| {
             // What was judged must be what is there. The next round starts from the newer file.
             let is_as_seen = text == self.real_text;
             let edit = |text: String, key: &String| with_values(&text, key, of(&current, key));
-            saved.iter().try_fold(text, edit).filter(|_| is_as_seen)
+            saved.iter().chain(&restored).try_fold(text, edit).filter(|_| is_as_seen)
         })?;
         self.real_seen = Config::parse(&without_credentials(&self.real_text)).values();
+        for key in restored {
+            self.removed.remove(&key);
+            self.unsaved.insert(key);
+        }
         for key in saved {
             self.unsaved.remove(&key);
+            self.removed.remove(&key);
+            if self.users_own.contains_key(&key) && !self.real_seen.contains_key(&key) {
+                self.removed.insert(key.clone());
+            }
             self.new_places.insert(key.clone(), of(&self.real_seen, &key).into());
         }
         Ok(())

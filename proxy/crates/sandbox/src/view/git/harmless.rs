@@ -52,8 +52,6 @@ pub(super) struct Context<'a> {
     pub(super) current: &'a Values,
     /// The sandbox's copy of it.
     pub(super) wanted: &'a Values,
-    /// The command has ended, so no change is half made.
-    pub(super) has_ended: bool,
     /// Whether no sandbox can put hooks in a repository at this path.
     pub(super) is_safe_path: &'a dyn Fn(&Path) -> bool,
     /// For a submodule: whether this path from its repository leads to its working tree.
@@ -80,7 +78,11 @@ impl Context<'_> {
         }
         let (section, Some(subject), name) = split_key(key) else { return PLAIN.contains(&key) };
         match (section, name) {
-            ("branch", _) if values.is_empty() && self.may_lose_its_remote(subject) => false,
+            ("branch", _)
+                if values.is_empty() && loses_its_remote(key, self.users_own, self.wanted) =>
+            {
+                false
+            }
             // Without it, pushes would go to the branch's other remote.
             ("branch", "pushremote") if values.is_empty() && self.users_own.contains_key(key) => {
                 !self.wanted.contains_key(&format!("branch.{subject}.remote"))
@@ -117,15 +119,6 @@ impl Context<'_> {
         remote == "." || has_remote(self.users_own, remote) || is_new_place && !is_taken
     }
 
-    /// Removing a remote also ends the tracking of it. The remote stays, so that must too. Git
-    /// removes the tracking first, so until the end it looks like a change of its own.
-    fn may_lose_its_remote(&self, branch: &str) -> bool {
-        let mut remotes =
-            self.users_own.get(&format!("branch.{branch}.remote")).into_iter().flatten().flatten();
-        let stays = |remote: &str| self.has_ended && has_remote(self.wanted, remote);
-        remotes.any(|remote| has_remote(self.users_own, remote) && !stays(remote))
-    }
-
     fn is_tracked(&self, remote: &str) -> bool {
         self.current.iter().any(|(key, values)| {
             matches!(split_key(key), ("branch", _, "remote" | "pushremote"))
@@ -140,6 +133,15 @@ impl Context<'_> {
             !path.is_empty() && !path.starts_with(['-', '~']) && !path.contains([':', '%']);
         is_network_url(url) || is_path && (self.is_safe_path)(Path::new(path))
     }
+}
+
+/// Whether `key` is a setting of a branch whose remote the sandbox has removed. That also ends the
+/// tracking of it. The remote stays, so the tracking must too.
+pub(super) fn loses_its_remote(key: &str, users_own: &Values, wanted: &Values) -> bool {
+    let ("branch", Some(branch), _) = split_key(key) else { return false };
+    let mut remotes =
+        users_own.get(&format!("branch.{branch}.remote")).into_iter().flatten().flatten();
+    remotes.any(|remote| has_remote(users_own, remote) && !has_remote(wanted, remote))
 }
 
 /// Whether a change to this key names a new place for the user's commits.
@@ -207,7 +209,6 @@ mod tests {
             users_own: &Config::parse(USERS_OWN).values(),
             current: &Config::parse(&[USERS_OWN, ADDED].concat()).values(),
             wanted: &Config::parse(USERS_OWN).values(),
-            has_ended: true,
             is_own_tree: None,
             is_safe_path: &|path| path.starts_with("/safe"),
         };
