@@ -106,6 +106,15 @@ fn planted_link_does_not_tell_whether_a_path_of_the_host_exists() {
             let run = shell(world, "readlink /srv/store; cat ~/.config/pnpm/rc; true").output();
             (run.stdout, run.stderr.contains("pnpm/rc"))
         };
+        assert_has(&seen_with("diary").0, "/.pnpm-store");
         assert_eq!(seen_with("diary"), seen_with("missing"));
+
+        world.write(world.home().join("diary"), "storeDir: /srv/hidden-store/v10");
+        let plant = format!(
+            "mkdir node_modules; ln -s {}/diary node_modules/.modules.yaml",
+            world.home().display()
+        );
+        shell(world, &plant).ok();
+        assert_eq!(shell(world, "printenv pnpm_config_store_dir").ok(), "/srv/store\n");
     })
 }

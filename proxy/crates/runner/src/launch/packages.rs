@@ -72,10 +72,11 @@ impl Packages {
     pub(super) fn keep_pnpms_store(&mut self, view: &mut View) {
         let project = view.working_folder().to_owned();
         let own = [".npmrc", "pnpm-workspace.yaml"].map(|name| project.join(name));
-        if own.iter().any(|file| setting(file, &["store-dir", "storeDir"]).is_some()) {
+        let mut own = own.iter().filter(|file| !file.is_symlink() || view.shows(file));
+        if own.any(|file| setting(file, &["store-dir", "storeDir"]).is_some()) {
             return;
         }
-        let Some(store) = self.pnpms_store(&project) else { return };
+        let Some(store) = self.pnpms_store(view) else { return };
         if !store.starts_with(view.home()) {
             if !self.has_pnpm && !contains(&project, "package.json") {
                 return;
@@ -92,9 +93,11 @@ impl Packages {
         self.variables.push(("pnpm_config_store_dir".into(), store.into()));
     }
 
-    fn pnpms_store(&self, project: &Path) -> Option<PathBuf> {
+    fn pnpms_store(&self, view: &View) -> Option<PathBuf> {
+        let project = view.working_folder();
         // A sandbox can write this file, so its word counts only for what is named like a store.
-        let recorded = setting(&project.join("node_modules/.modules.yaml"), &["storeDir"]);
+        let record = project.join("node_modules/.modules.yaml");
+        let recorded = setting(&record, &["storeDir"]).filter(|_| view.shows(&record));
         let recorded =
             recorded.and_then(|versioned| Some(Path::new(&versioned).parent()?.to_owned()));
         let is_store = |path: &PathBuf| {

@@ -156,7 +156,10 @@ impl Manager {
     /// Whether such a project is in the folder, or up to two levels down.
     fn is_used_in(&self, folder: &Path) -> bool {
         let below = |folder: &Path| {
-            folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+                .map(|entry| entry.path())
         };
         let nested = below(folder).chain(below(folder).flat_map(|inner| below(&inner)));
         let mut folders = [folder.to_owned()].into_iter().chain(nested.take(MAX_SEARCHED));
