@@ -28,7 +28,7 @@ struct Counts {
     background: (u64, BTreeSet<String>),
     allowed: u64,
     refused: u64,
-    /// Requests that no rule stood against, but that could not be carried out.
+    /// Requests that ended with a 5xx status of Lazaret's.
     failed: u64,
     /// Requests, commands and programs that only `mode: observe` let through.
     observed: u64,
@@ -191,8 +191,9 @@ impl Counts {
         if group.detail.is_empty() {
             group.detail = event.detail.clone().unwrap_or_default();
             let rule = event.rule.as_ref().map(|rule| format!(" ({rule})"));
-            // For these, the rule is the one that allowed it.
-            let is_cause = !has_failed && reason != Reason::BudgetExceeded;
+            // Otherwise the rule is only the one that allowed it.
+            let is_cause = reason == Reason::JudgeUnavailable
+                || !has_failed && reason != Reason::BudgetExceeded;
             let unsaid = rule.filter(|rule| is_cause && !group.detail.contains(rule));
             group.detail.extend(unsaid);
         }
