@@ -180,6 +180,19 @@ fn push_of_any_size_streams_and_is_still_told_when_it_is_refused() {
 }
 
 #[test]
+fn push_that_passes_the_upload_limit_is_refused_once() {
+    isolated(|world| {
+        let Some(remote) = Remote::start(world, "push: {}, limits: {upload: 3MiB}") else { return };
+        let script = "head -c 20000000 /dev/urandom >large; git add large; commit a; git push origin HEAD:new";
+        let pushed = shell(&remote.proxy.sandbox(), script).output();
+        assert!(pushed.code != 0 && pushed.stderr.contains("403"), "{pushed:?}");
+        let refused = json!({"kind": "request", "verdict": "deny"});
+        assert_eq!(world.audit().wait_for(refused)["reason"], "budget_exceeded");
+        assert_eq!(remote.git(&["branch", "--list", "new"]), "");
+    });
+}
+
+#[test]
 fn option_that_merges_is_refused_and_one_that_opens_a_request_passes() {
     isolated(|world| {
         let Some(remote) = Remote::start(world, "push: {}") else { return };

@@ -112,6 +112,46 @@ fn question_goes_when_its_client_leaves_or_its_rule_does() {
 }
 
 #[test]
+fn held_http1_upload_goes_with_its_client_and_arrives_whole_if_that_stays() {
+    isolated(|world| {
+        let api = api_that_asks(world, "");
+        let proxy = world.serve();
+        let sandbox = proxy.sandbox();
+        let upload = |size: usize| {
+            world.write("body", "x".repeat(size));
+            let args =
+                ["-s", "--http1.1", "-H", "Expect:", "-T", "body", &format!("{API_URL}deploy")];
+            sandbox.command("curl").args(args).spawn()
+        };
+        let leaving = upload(900_000);
+        questions(world, 1);
+        leaving.signal(Signal::KILL);
+        questions(world, 0);
+        assert_eq!(api.connections(), 0);
+
+        for size in [900_000, 20 << 20] {
+            let staying = upload(size);
+            answer(world, &questions(world, 1)[0], &[]);
+            assert_eq!(staying.wait().stdout, "done");
+            assert_eq!(api.requests().last().unwrap().text().len(), size);
+        }
+    });
+}
+
+#[test]
+fn idle_timeout_does_not_end_a_held_request_whose_body_was_read() {
+    isolated(|world| {
+        let allow = format!("[{{url: {API}/deploy, ask: true}}]");
+        world.policy(&format!(
+            "tasks: {{agent: {{allow: {allow}, ask_timeout: 4s}}}}\nupstream:\n  idle_timeout: 1s"
+        ));
+        let proxy = world.serve();
+        let answer = proxy.sandbox().curl(&["--http1.1", "-d", "x", &format!("{API_URL}deploy")]);
+        assert!(answer.text().contains("nobody approved it"), "{answer:?}");
+    });
+}
+
+#[test]
 fn sandbox_cannot_pile_up_questions() {
     isolated(|world| {
         api_that_asks(world, "");

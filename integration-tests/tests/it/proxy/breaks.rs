@@ -1,6 +1,6 @@
 //! Transfers that one side breaks off.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -174,9 +174,11 @@ fn http1_upload_that_the_origin_stops_reading_is_drained_unless_it_would_look_ac
                 "PUT {path} HTTP/1.1\r\nHost: {API}\r\nContent-Length: {}\r\n\r\n",
                 body.len()
             );
-            sandbox.https(API).exchange(head + &body).status
+            let mut wire = sandbox.https(API);
+            let sent = wire.write_all((head + &body).as_bytes());
+            sent.ok().map(|()| wire.response().status)
         };
-        assert_eq!(["/401", "/502", "/200"].map(status_of), [401, 502, 0]);
+        assert_eq!(["/401", "/502", "/200"].map(status_of), [Some(401), Some(502), None]);
     });
 }
 

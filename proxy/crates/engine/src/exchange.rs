@@ -335,7 +335,8 @@ impl OpenStream for Exchange {
         let moved = self.bytes.iter().map(|count| count.load(Ordering::Relaxed)).sum();
         let mut state = self.state.lock();
         if moved != state.progress.0 || state.may_stay_silent {
-            state.progress = (moved, now);
+            // A pause has put the time ahead.
+            state.progress = (moved, now.max(state.progress.1));
         }
         let (silent_for, is_allowed) = (now - state.progress.1, state.allowed_by.is_some());
         drop(state);

@@ -414,7 +414,7 @@ impl Event {
     pub fn cut_short(&mut self, refusal: &Refusal) {
         // A client is right to break off an upload that the origin has turned down.
         if refusal.reason() == Reason::BadRequest && self.status >= Some(300) {
-            return;
+            return self.set_detail(refusal.detail());
         }
         let verdict = self.verdict;
         self.refuse(refusal);

@@ -28,7 +28,7 @@ const MAX_PUSH_TIME: Duration = Duration::from_secs(3600);
 const MAX_PUSH_PAUSE: Duration = Duration::from_secs(120);
 
 /// It is lent to the rules, the judges and the swap. What they leave unread comes back when they drop it, so
-/// that one place can drain it after any refusal.
+/// that it can be drained after any refusal. So does what the origin leaves of an HTTP/1 body.
 pub(super) struct RequestBody {
     /// `None` for a request with no body.
     slot: Option<Arc<Mutex<Slot>>>,
@@ -42,8 +42,8 @@ struct Slot {
     reader: Reader,
     /// What the origin left of an HTTP/1 body. Dropping it resets the client's connection.
     left_by_origin: Option<Incoming>,
-    /// The answer is no success, so the client may not take the drain for one.
-    has_failed: bool,
+    /// Not after a 2xx, where a drained upload would look accepted.
+    should_drain_rest: bool,
 }
 
 /// Who has the body.
@@ -51,7 +51,7 @@ struct Slot {
 pub(super) enum Reader {
     Judges,
     Swap,
-    /// If it stops reading, the answer must not wait for a drain, so the body does not come back.
+    /// If it stops reading, the answer must not wait for a drain, so the body is kept apart.
     Origin,
 }
 
@@ -88,7 +88,7 @@ impl RequestBody {
                 was_read: false,
                 reader: Reader::Judges,
                 left_by_origin: None,
-                has_failed: false,
+                should_drain_rest: false,
             }))
         });
         Self { slot, is_http2: head.version == Version::HTTP_2 }
@@ -115,9 +115,13 @@ impl RequestBody {
         self.slot.iter().for_each(|slot| slot.lock().reader = reader);
     }
 
-    /// Has what the origin leaves unread drained, so that a client that sends on gets the answer.
-    pub(super) fn note_failure(&self) {
-        self.slot.iter().for_each(|slot| slot.lock().has_failed = true);
+    pub(super) fn is_with_origin(&self) -> bool {
+        self.slot.as_ref().is_some_and(|slot| slot.lock().reader == Reader::Origin)
+    }
+
+    /// Drains whatever the origin leaves unread, so that a client that sends on gets the answer.
+    pub(super) fn drain_after_origin(&self) {
+        self.slot.iter().for_each(|slot| slot.lock().should_drain_rest = true);
     }
 
     /// As [`Self::drain`], whatever its size: git reads no report until it has sent its whole pack.
@@ -138,7 +142,8 @@ impl RequestBody {
             let Slot { unread, client, was_read, reader, .. } = &mut *slot.lock();
             (unread.take(), *client, *was_read, *reader)
         };
-        let Some(unread) = unread.filter(|_| client.sends_more()) else { return };
+        let has_more = matches!(client, Client::Sending | Client::Stalled);
+        let Some(unread) = unread.filter(|_| has_more) else { return };
         // A judge may be reading a two-way stream, which never ends before it is answered.
         let is_for_swap = reader == Reader::Swap;
         let will_end = unread.size_hint().exact().is_some() || was_read && is_for_swap;
@@ -160,16 +165,10 @@ async fn discard(unread: Incoming) {
     let _ = tokio::time::timeout(MAX_DRAIN_TIME, read_all).await;
 }
 
-impl Client {
-    fn sends_more(self) -> bool {
-        matches!(self, Self::Sending | Self::Stalled)
-    }
-}
-
 /// The origin's answer and the end of its reading come in either order. By now both are known.
 impl Drop for Slot {
     fn drop(&mut self) {
-        if self.has_failed
+        if self.should_drain_rest
             && let Some(unread) = self.left_by_origin.take()
             && let Ok(runtime) = Handle::try_current()
         {
@@ -221,7 +220,7 @@ impl Drop for Lent {
         if slot.reader != Reader::Origin {
             (slot.unread, slot.client, slot.was_read) =
                 (self.unread.take(), self.client, self.was_read);
-        } else if !self.is_http2 && self.client.sends_more() {
+        } else if !self.is_http2 && self.client != Client::ExpectsContinue {
             slot.left_by_origin = self.unread.take();
         }
     }

@@ -143,17 +143,20 @@ impl Pipeline {
                 Ok(received) => exchange.unless_cut(pin!(forward(received))).await,
                 Err(refusal) => Err(refusal),
             };
-        let protocol: Option<&ClientProtocol> = protocol.get().map(Box::as_ref);
+        // Given a report in mid-push, git sends the rest of its pack as a new request.
+        let is_mid_push =
+            |it: &ClientProtocol| matches!(it, ClientProtocol::Git(..)) && body.is_with_origin();
+        let protocol = protocol.get().map(Box::as_ref).filter(|it| !is_mid_push(it));
         let response = match outcome {
             Ok(scrubbed) => {
                 let response = scrubbed.into_response();
                 if !response.status().is_success() {
-                    body.note_failure();
+                    body.drain_after_origin();
                 }
                 return response;
             }
             Err(refusal) => {
-                body.note_failure();
+                body.drain_after_origin();
                 exchange.refuse(&refusal, |event, it| refusal::in_protocol(protocol, event, it))
             }
         };

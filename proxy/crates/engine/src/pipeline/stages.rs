@@ -15,7 +15,7 @@ use lazaret_vault::{Body, Keyring, Renewal, Swapped};
 use super::actions::{self, Case, FollowUp};
 use super::admission::{Access, Approved, Counted, Upload};
 use super::body::{Reader, RequestBody};
-use super::held::{HeldBody, MAX_REQUEST};
+use super::held::{HeldBody, MAX_READ_AHEAD, MAX_REQUEST};
 use super::refusal::ClientProtocol;
 use super::withhold::Withholder;
 use super::{Entry, Pipeline, Reply, Response, websocket};
@@ -198,7 +198,19 @@ impl<'a> Checked<'a> {
             // Boxed, so that requests with no judge do not carry its size.
             body = Box::pin(judge(context.snapshot, context.exchange, &allowed, body)).await?;
         }
-        let approved = counted.approve(allowed.request().query()).await?;
+        let approval = counted.approve(allowed.request().query());
+        let approved = if context.version != Version::HTTP_2
+            && allowed.rules().iter().any(|rule| rule.asks())
+        {
+            // Over HTTP/1, that the client has left shows only after the body that it has sent.
+            let budget = context.pipeline.room_for(&context.exchange.sandbox().account);
+            let mut held = Box::new(HeldBody::new(body, budget, MAX_READ_AHEAD));
+            let approved = Box::pin(held.read_during(approval)).await?;
+            body = held.into_body();
+            approved
+        } else {
+            approval.await?
+        };
         if let Some(follow_up) = &mut context.follow_up {
             Box::pin(follow_up.reserve()).await?;
         }
