@@ -36,6 +36,17 @@ fn private_authority_is_trusted_only_through_ca_files() {
 }
 
 #[test]
+fn name_in_the_hosts_file_needs_no_name_server() {
+    isolated(|world| {
+        let api = world.https(API, hello);
+        world.cover("/etc/hosts", format!("{} {API}\n", api.address().ip()));
+        let (_proxy, sandbox) = start(world, &[API]);
+        sandbox.curl(&[API_URL]).ok();
+        assert_eq!(world.dns().questions(), [""; 0]);
+    });
+}
+
+#[test]
 fn each_failure_to_reach_an_origin_has_its_own_reason() {
     isolated(|world| {
         world.public_address(&["closed.example.com"]);

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use hickory_resolver::TokioResolver;
 use hickory_resolver::config::{LookupIpStrategy, NameServerConfig, ResolverConfig};
 use hickory_resolver::net::NetError;
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
+use hickory_resolver::proto::op::Query;
+use hickory_resolver::proto::rr::{Name, RecordType};
+use hickory_resolver::{Hosts, TokioResolver};
 use lazaret_rules::{Host, Reason, Refusal, Upstream};
 use tokio::sync::OnceCell;
 
@@ -22,7 +24,7 @@ pub(crate) struct Resolver {
     fixed: HashMap<Host, Vec<IpAddr>>,
     servers: Vec<SocketAddr>,
     /// Made at the first lookup, which many runs never make.
-    hickory: OnceCell<TokioResolver>,
+    hickory: OnceCell<(Hosts, TokioResolver)>,
 }
 
 impl Resolver {
@@ -44,11 +46,15 @@ impl Resolver {
             return Ok(addresses);
         }
         let query = async {
-            let hickory = self.hickory.get_or_try_init(|| async { self.build() }).await?;
-            hickory.lookup_ip(host.to_string()).await
+            let (hosts, hickory) = self.hickory.get_or_try_init(|| async { self.build() }).await?;
+            let mut addresses = listed(hosts, host);
+            if addresses.is_empty() {
+                addresses.extend(hickory.lookup_ip(host.to_string()).await?.iter());
+            }
+            Ok::<_, NetError>(addresses)
         };
         let cause = match tokio::time::timeout(LOOKUP_TIMEOUT, query).await {
-            Ok(Ok(answer)) => return Ok(answer.iter().collect()),
+            Ok(Ok(addresses)) => return Ok(addresses),
             Ok(Err(error)) if error.is_no_records_found() => "it has no address".to_owned(),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "the name server did not answer".to_owned(),
@@ -56,7 +62,7 @@ impl Resolver {
         Err(Refusal::new(Reason::UpstreamDns, format!("cannot resolve {host}: {cause}")))
     }
 
-    fn build(&self) -> Result<TokioResolver, NetError> {
+    fn build(&self) -> Result<(Hosts, TokioResolver), NetError> {
         let mut builder = if self.servers.is_empty() {
             TokioResolver::builder_tokio()?
         } else {
@@ -72,8 +78,16 @@ impl Resolver {
         options.cache_size = CACHED_ANSWERS;
         options.positive_max_ttl = Some(LONGEST_TTL);
         options.negative_max_ttl = Some(LONGEST_NEGATIVE_TTL);
-        builder.build()
+        Ok((Hosts::from_system().unwrap_or_default(), builder.build()?))
     }
+}
+
+/// What `/etc/hosts` gives. hickory would still ask a name server for the family that it lacks.
+fn listed(hosts: &Hosts, host: &Host) -> Vec<IpAddr> {
+    let Ok(name) = Name::from_ascii(host.to_string()) else { return Vec::new() };
+    let queries = [RecordType::A, RecordType::AAAA].map(|kind| Query::query(name.clone(), kind));
+    let found = Vec::from_iter(queries.iter().filter_map(|query| hosts.lookup_static_host(query)));
+    found.iter().flat_map(|it| it.answers()).filter_map(|record| record.data.ip_addr()).collect()
 }
 
 fn name_server(address: &SocketAddr) -> NameServerConfig {
