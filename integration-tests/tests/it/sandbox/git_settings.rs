@@ -265,15 +265,18 @@ fn end_of_tracking_is_taken_back_if_it_was_the_start_of_removing_the_remote() {
         let tracking = || on_host(world, "git config --get-regexp ^branch || true");
         let before = tracking();
         let script = "git branch --unset-upstream; git branch --unset-upstream other
-            read x; git remote remove origin";
-        let mut run = shell(world, script).spawn();
+            has() { git config branch.other.merge >/dev/null; }
+            until has; do sleep 0.1; done; echo seen; while has; do sleep 0.1; done
+            git remote remove origin";
+        let run = shell(world, script).spawn();
         wait_for("the first half to be saved", || tracking().is_empty().then_some(()));
         on_host(world, "git config branch.other.merge refs/heads/mine");
-        writeln!(run.take_stdin()).unwrap();
+        run.wait_for_stdout("seen");
+        on_host(world, "git config --unset branch.other.merge");
         assert_has(&run.wait().stderr, "branch.main.merge");
         let after = tracking();
         before.lines().take(2).for_each(|line| assert_has(&after, line));
-        assert_has(&after, "branch.other.merge refs/heads/mine");
+        assert!(!after.contains("branch.other.merge"), "{after}");
     })
 }
 
