@@ -147,8 +147,9 @@ fn describe_limits(page: &mut Page, limits: &Limits) {
 fn shown(rule: &Arc<Rule>) -> String {
     let api = rule.api().map(|api| format!(" (api {})", api.as_str()));
     let packages = rule.packages().map(|filter| format!(" (packages with {filter})"));
+    let rate = rule.rate().map(|rate| format!(" (rate {rate})"));
     let ask = rule.asks().then(|| " (asks first)".into());
-    [rule.to_string()].into_iter().chain(api).chain(packages).chain(ask).collect()
+    [rule.to_string()].into_iter().chain(api).chain(packages).chain(rate).chain(ask).collect()
 }
 
 fn describe_clients(page: &mut Page, clients: &Clients) {

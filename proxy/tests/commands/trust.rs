@@ -167,9 +167,9 @@ fn the_other_extension_counts_and_a_file_that_does_not_is_named() {
 }
 
 #[test]
-fn a_rule_that_asks_first_is_shown_as_such() {
-    let policy = "version: 1\ntasks: {t: {allow: [{url: a.example, ask: true}]}}";
-    Project::with_policy(policy).lazaret("trust").assert(0, "a.example (asks first)");
+fn a_rules_rate_and_ask_are_shown() {
+    let policy = "version: 1\ntasks: {t: {allow: [{url: a.example, rate: 2/s, ask: true}]}}";
+    Project::with_policy(policy).lazaret("trust").assert(0, "a.example (rate 2/s) (asks first)");
 }
 
 #[test]

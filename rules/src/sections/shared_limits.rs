@@ -7,7 +7,7 @@ use super::limits;
 use crate::error::{PolicyError, Result};
 use crate::units::parse_count;
 use crate::yaml::{Key, Node, Section, Shape};
-use crate::{Limits, Money, Param, parse_duration, parse_size};
+use crate::{Limits, Money, Param, Size, parse_duration, parse_size};
 
 pub(super) const SHAPE: Shape = Shape::List(&Shape::Section(&SHARED_LIMIT));
 
@@ -103,7 +103,7 @@ impl fmt::Display for SharedLimit {
         let Limits { rate, upload, tokens, spend, .. } = &self.limits;
         let parts = [
             rate.map(|rate| rate.to_string()),
-            upload.map(|bytes| format!("{bytes} bytes")),
+            upload.map(|bytes| format!("upload {}", Size(bytes))),
             tokens.map(|tokens| format!("{tokens} tokens")),
             spend.map(|money| money.to_string()),
         ];

@@ -28,6 +28,7 @@ pub(super) fn explain(
         return Ok(ExitCode::SUCCESS);
     }
     let verdict = match (line.text("reason"), line.is_denied()) {
+        (Some(reason), true) if line.status >= Some(500) => format!("failed with {reason}"),
         (Some(reason), true) => format!("refused as {reason}"),
         (Some(reason), false) => format!("allowed, and broken off with {reason}"),
         (None, _) => line.text("action").or(line.text("verdict")).unwrap_or_default().into(),

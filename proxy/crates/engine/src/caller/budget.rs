@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
-use lazaret_rules::{Rate, Reason, Refusal, Rule};
+use lazaret_rules::{Rate, Reason, Refusal, Rule, Size};
 use parking_lot::Mutex;
 
 use super::shared_usage::{SharedUsage, Totals};
@@ -139,7 +139,7 @@ impl Budget {
 
     fn over_budget(&self, limit: u64) -> Refusal {
         let detail =
-            format!("this would take {} past its upload limit of {limit} bytes", self.owner());
+            format!("this would take {} past its upload limit of {}", self.owner(), Size(limit));
         self.exceeded(detail)
     }
 
