@@ -281,6 +281,23 @@ fn end_of_tracking_is_taken_back_if_it_was_the_start_of_removing_the_remote() {
 }
 
 #[test]
+fn no_branch_gets_a_remote_that_was_removed_outside() {
+    isolated_as_each_user(|world| {
+        repository(world);
+        on_host(world, REMOTE);
+        let tracking = || on_host(world, "git config --get-regexp ^branch || true");
+        let script =
+            "git branch --unset-upstream; while git config remote.origin.url; do sleep 0.1; done
+            git config branch.new.remote origin";
+        let run = shell(world, script).spawn();
+        wait_for("the removal to be saved", || tracking().is_empty().then_some(()));
+        on_host(world, "git remote remove origin");
+        assert_has(&run.wait().stderr, "branch.new.remote");
+        assert_eq!(tracking(), "");
+    })
+}
+
+#[test]
 fn tracking_that_is_set_outside_raises_no_alarm_and_anything_else_does() {
     isolated_as_each_user(|world| {
         repository(world);

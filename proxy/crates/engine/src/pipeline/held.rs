@@ -18,8 +18,6 @@ use crate::caller::Account;
 
 /// Before and after decoding.
 pub(super) const MAX_REQUEST: usize = 64 << 20;
-/// What is read of a request that waits for a person.
-pub(super) const MAX_READ_AHEAD: usize = 16 << 20;
 const MAX_TIME: Duration = Duration::from_secs(600);
 
 /// A plain body of this size is read in a few milliseconds.
@@ -69,24 +67,6 @@ impl HeldBody {
         }
         while self.read_more().await? {}
         Ok(())
-    }
-
-    /// Reads on, up to any limit, until `waiting` ends.
-    pub(super) async fn read_during<T>(
-        &mut self,
-        waiting: impl Future<Output = Result<T, Refusal>>,
-    ) -> Result<T, Refusal> {
-        let reading = async {
-            while self.buffer.remaining().is_some()
-                && self.buffer.read_frame(self.most, self.deadline).await?.is_none()
-            {}
-            std::future::pending().await
-        };
-        tokio::select! {
-            biased;
-            outcome = waiting => outcome,
-            failure = reading => failure,
-        }
     }
 
     /// Reads all of it, and gives it to `reader`, decoded. Where that could take long it runs on

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use super::config::{Config, Values, split_key, with_values};
 use super::config_file::ConfigFile;
-use super::harmless::{Context, is_tracking, loses_its_remote, names_a_place};
+use super::harmless::{
+    Context, is_tracking, loses_its_remote, names_a_place, names_a_removed_remote,
+};
 use super::repository::pointed_to;
 use crate::error::{Result, Step};
 use crate::view::credentials::redact_git_config;
@@ -196,14 +198,15 @@ impl PrivateCopy {
             }
         }
         // `git remote remove` ends the tracking first, which an earlier look may have saved.
-        let restored = Vec::from_iter(
-            self.removed
-                .iter()
-                .filter(|key| {
-                    !saved.contains(*key) && loses_its_remote(key, &self.users_own, &self.copy_seen)
-                })
-                .cloned(),
-        );
+        let is_to_restore = |key: &&String| {
+            let is_gone = |values: &Values| loses_its_remote(key, &self.users_own, values);
+            let own = of(&self.users_own, key);
+            is_gone(&self.copy_seen)
+                && !is_gone(&current)
+                && !names_a_removed_remote(key, own, &self.users_own, &current)
+        };
+        let restored =
+            Vec::from_iter(self.removed.difference(&saved).filter(is_to_restore).cloned());
         current.extend(restored.iter().map(|key| (key.clone(), of(&self.users_own, key).into())));
         if saved.is_empty() && restored.is_empty() {
             return Ok(());

@@ -61,6 +61,9 @@ pub(super) struct Context<'a> {
 impl Context<'_> {
     /// Whether `key` may get these values. With none, it is removed.
     pub(super) fn allows(&self, key: &str, values: &[Option<String>]) -> bool {
+        if names_a_removed_remote(key, values, self.users_own, self.current) {
+            return false;
+        }
         if self.users_own.get(key).is_some_and(|own| own == values) {
             return true;
         }
@@ -133,6 +136,19 @@ impl Context<'_> {
             !path.is_empty() && !path.starts_with(['-', '~']) && !path.contains([':', '%']);
         is_network_url(url) || is_path && (self.is_safe_path)(Path::new(path))
     }
+}
+
+/// Git takes the name of a remote that is gone for a path, where a sandbox can put hooks.
+pub(super) fn names_a_removed_remote(
+    key: &str,
+    values: &[Option<String>],
+    users_own: &Values,
+    current: &Values,
+) -> bool {
+    let is_removed =
+        |remote: &String| has_remote(users_own, remote) && !has_remote(current, remote);
+    matches!(split_key(key), ("branch", _, "remote" | "pushremote"))
+        && values.iter().flatten().any(is_removed)
 }
 
 /// Whether `key` is a setting of a branch whose remote the sandbox has removed. That also ends the
