@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use hickory_resolver::config::{LookupIpStrategy, NameServerConfig, ResolverConfig};
@@ -24,7 +25,8 @@ pub(crate) struct Resolver {
     fixed: HashMap<Host, Vec<IpAddr>>,
     servers: Vec<SocketAddr>,
     /// Made at the first lookup, which many runs never make.
-    hickory: OnceCell<(Hosts, TokioResolver)>,
+    hickory: OnceCell<TokioResolver>,
+    hosts_file: LazyLock<Hosts>,
 }
 
 impl Resolver {
@@ -33,6 +35,7 @@ impl Resolver {
             fixed: upstream.hosts.clone(),
             servers: upstream.dns.clone(),
             hickory: OnceCell::new(),
+            hosts_file: LazyLock::new(|| Hosts::from_system().unwrap_or_default()),
         }
     }
 
@@ -45,16 +48,16 @@ impl Resolver {
         if let Some(addresses) = self.known(host) {
             return Ok(addresses);
         }
+        let listed = listed(&self.hosts_file, host);
+        if !listed.is_empty() {
+            return Ok(listed);
+        }
         let query = async {
-            let (hosts, hickory) = self.hickory.get_or_try_init(|| async { self.build() }).await?;
-            let mut addresses = listed(hosts, host);
-            if addresses.is_empty() {
-                addresses.extend(hickory.lookup_ip(host.to_string()).await?.iter());
-            }
-            Ok::<_, NetError>(addresses)
+            let hickory = self.hickory.get_or_try_init(|| async { self.build() }).await?;
+            hickory.lookup_ip(host.to_string()).await
         };
         let cause = match tokio::time::timeout(LOOKUP_TIMEOUT, query).await {
-            Ok(Ok(addresses)) => return Ok(addresses),
+            Ok(Ok(answer)) => return Ok(answer.iter().collect()),
             Ok(Err(error)) if error.is_no_records_found() => "it has no address".to_owned(),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "the name server did not answer".to_owned(),
@@ -62,7 +65,7 @@ impl Resolver {
         Err(Refusal::new(Reason::UpstreamDns, format!("cannot resolve {host}: {cause}")))
     }
 
-    fn build(&self) -> Result<(Hosts, TokioResolver), NetError> {
+    fn build(&self) -> Result<TokioResolver, NetError> {
         let mut builder = if self.servers.is_empty() {
             TokioResolver::builder_tokio()?
         } else {
@@ -78,7 +81,7 @@ impl Resolver {
         options.cache_size = CACHED_ANSWERS;
         options.positive_max_ttl = Some(LONGEST_TTL);
         options.negative_max_ttl = Some(LONGEST_NEGATIVE_TTL);
-        Ok((Hosts::from_system().unwrap_or_default(), builder.build()?))
+        builder.build()
     }
 }
 
