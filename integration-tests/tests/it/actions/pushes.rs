@@ -188,6 +188,7 @@ fn push_that_passes_the_upload_limit_is_refused_once() {
         assert!(pushed.code != 0 && pushed.stderr.contains("403"), "{pushed:?}");
         let refused = json!({"kind": "request", "verdict": "deny"});
         assert_eq!(world.audit().wait_for(refused)["reason"], "budget_exceeded");
+        assert!(!pushed.stderr.contains("remote rejected"), "{pushed:?}");
         assert_eq!(remote.git(&["branch", "--list", "new"]), "");
     });
 }

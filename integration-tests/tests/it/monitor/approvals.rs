@@ -119,8 +119,7 @@ fn held_http1_upload_goes_with_its_client_and_arrives_whole_if_that_stays() {
         let sandbox = proxy.sandbox();
         let upload = |size: usize| {
             world.write("body", "x".repeat(size));
-            let args =
-                ["-s", "--http1.1", "-H", "Expect:", "-T", "body", &format!("{API_URL}deploy")];
+            let args = ["-s", "--http1.1", "-T", "body", &format!("{API_URL}deploy")];
             sandbox.command("curl").args(args).spawn()
         };
         let leaving = upload(900_000);
@@ -129,7 +128,7 @@ fn held_http1_upload_goes_with_its_client_and_arrives_whole_if_that_stays() {
         questions(world, 0);
         assert_eq!(api.connections(), 0);
 
-        for size in [900_000, 20 << 20] {
+        for size in [900_000, 40 << 20] {
             let staying = upload(size);
             answer(world, &questions(world, 1)[0], &[]);
             assert_eq!(staying.wait().stdout, "done");

@@ -166,6 +166,10 @@ impl Exchange {
         self.state.lock().has_whole_body = true;
     }
 
+    pub(crate) fn has_whole_body(&self) -> bool {
+        self.state.lock().has_whole_body
+    }
+
     /// From now on it goes on if its client leaves, because its answer must be counted.
     pub(crate) fn outlast_client(&self) {
         self.state.lock().outlasts_client = true;

@@ -414,7 +414,10 @@ impl Event {
     pub fn cut_short(&mut self, refusal: &Refusal) {
         // A client is right to break off an upload that the origin has turned down.
         if refusal.reason() == Reason::BadRequest && self.status >= Some(300) {
-            return self.set_detail(refusal.detail());
+            if self.detail.is_none() {
+                self.set_detail(refusal.detail());
+            }
+            return;
         }
         let verdict = self.verdict;
         self.refuse(refusal);

@@ -24,6 +24,7 @@ use crate::snapshot::LastInstance;
 /// A sandbox with no set end keeps its budgets for this long after its last connection.
 const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 3600);
 const MAX_BUFFERED: usize = 128 << 20;
+const MAX_READ_AHEAD: usize = 32 << 20;
 
 /// A sandbox's identity, budgets and open traffic.
 pub(crate) struct Account {
@@ -42,6 +43,8 @@ pub(crate) struct Account {
     shares: Mutex<Option<Arc<Shares>>>,
     /// For the bodies that a rule, a swap or a signature reads.
     pub(crate) buffers: BodyBudget,
+    /// For bodies that wait for a person. It is apart, so that they leave room for the others.
+    pub(crate) read_ahead: BodyBudget,
     /// Held while a large body is decoded and parsed.
     pub(crate) reading_turn: Arc<tokio::sync::Mutex<()>>,
     pub(crate) branches: CreatedBranches,
@@ -85,6 +88,7 @@ impl Account {
             shared_budgets,
             shares: Mutex::default(),
             buffers: BodyBudget::new(MAX_BUFFERED),
+            read_ahead: BodyBudget::new(MAX_READ_AHEAD),
             reading_turn: Arc::default(),
             branches: CreatedBranches::default(),
             releases: ReleaseTimes::default(),

@@ -45,7 +45,7 @@ impl AsyncRead for QuickAckSocket {
         if read.is_ready() {
             self.has_read = true;
         } else if self.quick_ack.0.load(Relaxed) && std::mem::take(&mut self.has_read) {
-            // It sends what is due, and does not last.
+            // TCP_QUICKACK sends the ACK that is due. The kernel then turns it off again.
             #[cfg(target_os = "linux")]
             let _ = self.socket.set_quickack(true);
         }

@@ -10,6 +10,7 @@ mod detach;
 mod entry;
 mod held;
 mod metered;
+mod read_ahead;
 mod refusal;
 mod reply;
 #[cfg(doctest)]
@@ -46,6 +47,8 @@ use crate::snapshot::{CurrentPolicy, Grant, Snapshot};
 const MAX_STREAMS: usize = 4096;
 /// The bytes of bodies that rules may hold, for all sandboxes together.
 const MAX_HELD: usize = 1 << 30;
+/// The same for what is read while a person is asked.
+const MAX_READ_AHEAD: usize = 256 << 20;
 
 /// What all requests and tunnels share.
 pub(crate) struct Pipeline {
@@ -54,6 +57,7 @@ pub(crate) struct Pipeline {
     /// How many requests and tunnels one sandbox may have open.
     max_streams: AtomicUsize,
     held_bodies: BodyBudget,
+    read_ahead: BodyBudget,
     pub(crate) active: ActiveAccounts,
     /// Runs all that a drain must wait for.
     pub(crate) connections: TaskTracker,
@@ -83,6 +87,7 @@ impl Pipeline {
             monitor,
             max_streams,
             held_bodies: BodyBudget::new(MAX_HELD),
+            read_ahead: BodyBudget::new(MAX_READ_AHEAD),
             active: ActiveAccounts::default(),
             connections: TaskTracker::new(),
         }

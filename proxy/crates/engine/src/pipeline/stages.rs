@@ -15,10 +15,10 @@ use lazaret_vault::{Body, Keyring, Renewal, Swapped};
 use super::actions::{self, Case, FollowUp};
 use super::admission::{Access, Approved, Counted, Upload};
 use super::body::{Reader, RequestBody};
-use super::held::{HeldBody, MAX_READ_AHEAD, MAX_REQUEST};
+use super::held::{HeldBody, MAX_REQUEST};
 use super::refusal::ClientProtocol;
 use super::withhold::Withholder;
-use super::{Entry, Pipeline, Reply, Response, websocket};
+use super::{Entry, Pipeline, Reply, Response, read_ahead, websocket};
 use crate::caller::AllowedBy;
 use crate::exchange::Exchange;
 use crate::snapshot::Snapshot;
@@ -70,6 +70,10 @@ struct Context<'a> {
 }
 
 impl Context<'_> {
+    fn has_unread_http1_body(&self) -> bool {
+        self.version != Version::HTTP_2 && self.body.exists() && !self.exchange.has_whole_body()
+    }
+
     fn hold_body(&mut self) -> Box<HeldBody> {
         self.held.take().unwrap_or_else(|| {
             let budget = self.pipeline.room_for(&self.exchange.sandbox().account);
@@ -199,14 +203,13 @@ impl<'a> Checked<'a> {
             body = Box::pin(judge(context.snapshot, context.exchange, &allowed, body)).await?;
         }
         let approval = counted.approve(allowed.request().query());
-        let approved = if context.version != Version::HTTP_2
-            && allowed.rules().iter().any(|rule| rule.asks())
+        let approved = if allowed.rules().iter().any(|rule| rule.asks())
+            && context.has_unread_http1_body()
         {
-            // Over HTTP/1, that the client has left shows only after the body that it has sent.
-            let budget = context.pipeline.room_for(&context.exchange.sandbox().account);
-            let mut held = Box::new(HeldBody::new(body, budget, MAX_READ_AHEAD));
-            let approved = Box::pin(held.read_during(approval)).await?;
-            body = held.into_body();
+            let room =
+                context.exchange.sandbox().account.read_ahead.and(&context.pipeline.read_ahead);
+            let approved;
+            (approved, body) = Box::pin(read_ahead::while_waiting(body, room, approval)).await?;
             approved
         } else {
             approval.await?
