@@ -298,6 +298,15 @@ fn no_branch_gets_a_remote_that_was_removed_outside() {
 }
 
 #[test]
+fn git_reads_the_systems_folder_of_roots_only_if_it_can_meet_an_origins_own_certificate() {
+    isolated_as_each_user(|world| {
+        let script = "folder=$(git config http.sslCAPath) && ls -A $folder && echo empty; true";
+        let with = |rule| shell_with(world, &["--allow", rule], script).ok();
+        assert_eq!([with("git.example.com"), with("tls://git.example.com:443")], ["empty\n", ""]);
+    })
+}
+
+#[test]
 fn tracking_that_is_set_outside_raises_no_alarm_and_anything_else_does() {
     isolated_as_each_user(|world| {
         repository(world);

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
-use lazaret_rules::{GitHost, Task};
+use lazaret_rules::{GitHost, Scheme, Task};
 use lazaret_sandbox::{Generated, GitSettings, View, is_true_for_git};
 
 use self::callers::{ATTRIBUTES_KEY, Callers, IGNORE_KEY, Setting};
@@ -15,6 +15,7 @@ use crate::shell_quoted;
 
 /// Git reads this as the system's configuration, so a repository's own settings still win.
 pub(super) const CONFIG: &str = "/run/lazaret/gitconfig";
+const NO_CERTIFICATES: &str = "/run/lazaret/empty";
 const OVERRIDES: &str = "GIT_CONFIG_PARAMETERS";
 const SIGNING_KEYS: [&str; 4] =
     ["commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"];
@@ -59,6 +60,11 @@ pub(super) fn configure(
     callers.hooks_paths.iter().try_for_each(|path| view.protect_git_hooks(path))?;
 
     let mut settings = GitSettings::default();
+    if meets_only_lazarets_certificates(task) {
+        // GnuTLS reads all of `/etc/ssl/certs` for each connection, which takes 50 ms.
+        view.add_folder(NO_CERTIFICATES.as_ref());
+        settings.add("http.sslcapath", Some(NO_CERTIFICATES));
+    }
     settings.add("include.path", Some(callers::SYSTEM));
     // An empty helper forgets those of the system, whose stores are out of reach.
     settings.add("credential.helper", Some(""));
@@ -105,6 +111,11 @@ pub(super) fn configure(
     );
     view.add(Generated { paths: vec![CONFIG.into()], content: settings.into() });
     Ok(configured)
+}
+
+fn meets_only_lazarets_certificates(task: &Task) -> bool {
+    let mut schemes = task.allow().iter().map(|rule| rule.scheme());
+    !task.allow().is_empty() && !schemes.any(|it| matches!(it, Some(Scheme::Tls | Scheme::Tcp)))
 }
 
 pub(super) fn signs_commits(task: &Task) -> bool {
