@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use hickory_resolver::config::{LookupIpStrategy, NameServerConfig, ResolverConfig};
+use hickory_resolver::config::{LookupIpStrategy, NameServerConfig, ResolveHosts, ResolverConfig};
 use hickory_resolver::net::NetError;
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use hickory_resolver::proto::op::Query;
@@ -26,7 +26,7 @@ pub(crate) struct Resolver {
     servers: Vec<SocketAddr>,
     /// Made at the first lookup, which many runs never make.
     hickory: OnceCell<TokioResolver>,
-    hosts_file: LazyLock<Hosts>,
+    hosts_file: LazyLock<Arc<Hosts>>,
 }
 
 impl Resolver {
@@ -35,7 +35,7 @@ impl Resolver {
             fixed: upstream.hosts.clone(),
             servers: upstream.dns.clone(),
             hickory: OnceCell::new(),
-            hosts_file: LazyLock::new(|| Hosts::from_system().unwrap_or_default()),
+            hosts_file: LazyLock::new(|| Hosts::from_system().unwrap_or_default().into()),
         }
     }
 
@@ -81,7 +81,11 @@ impl Resolver {
         options.cache_size = CACHED_ANSWERS;
         options.positive_max_ttl = Some(LONGEST_TTL);
         options.negative_max_ttl = Some(LONGEST_NEGATIVE_TTL);
-        builder.build()
+        // It is given the file as already read, for the names that a search domain completes.
+        options.use_hosts_file = ResolveHosts::Never;
+        let mut resolver = builder.build()?;
+        resolver.set_hosts(self.hosts_file.clone());
+        Ok(resolver)
     }
 }
 

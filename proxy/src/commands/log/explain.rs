@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use lazaret_monitor::{Kind, StoredEvent};
 use lazaret_rules::{Destination, Reason, Scheme, narrowest_rule, printable, yaml_writer};
 
-use super::timeline::{quoted, subject};
+use super::timeline::{has_failed, quoted, subject};
 use super::trails::each_line;
 
 /// Ids begin with their time, so a shorter start would name many.
@@ -28,7 +28,7 @@ pub(super) fn explain(
         return Ok(ExitCode::SUCCESS);
     }
     let verdict = match (line.text("reason"), line.is_denied()) {
-        (Some(reason), true) if line.status >= Some(500) => format!("failed with {reason}"),
+        (Some(reason), _) if has_failed(&line) => format!("failed with {reason}"),
         (Some(reason), true) => format!("refused as {reason}"),
         (Some(reason), false) => format!("allowed, and broken off with {reason}"),
         (None, _) => line.text("action").or(line.text("verdict")).unwrap_or_default().into(),

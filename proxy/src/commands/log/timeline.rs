@@ -72,13 +72,18 @@ fn verb(line: &StoredEvent) -> &str {
         (Kind::Limit, _) => "LIMIT",
         (Kind::Admin, _) if line.known_kind().is_some() => "admin",
         (Kind::Open, _) => "open",
-        _ if line.status.is_some_and(|status| status >= 500) && line.is_denied() => "failed",
+        _ if has_failed(line) => "failed",
         _ if line.is_denied() => "refused",
         _ if line.observed => "OBSERVED",
         (Kind::Exec, _) if line.exit.is_some() => "ended",
         (Kind::Exec, _) => "ran",
         _ => "allowed",
     }
+}
+
+/// Whether Lazaret answered with a 5xx status of its own.
+pub(super) fn has_failed(line: &StoredEvent) -> bool {
+    line.is_denied() && line.status >= Some(500)
 }
 
 /// What a line is about.

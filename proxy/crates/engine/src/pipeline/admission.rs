@@ -171,6 +171,10 @@ impl<'a> Counted<'a> {
         Self { asking: rules.iter().filter(|rule| rule.asks()).cloned().collect(), ..self }
     }
 
+    pub(super) fn asks(&self) -> bool {
+        !self.asking.is_empty()
+    }
+
     pub(crate) async fn approve(self, query: Option<&str>) -> Result<Approved<'a>, Refusal> {
         let Self { access, exchange, asking } = self;
         if let Some(first) = asking.first() {

@@ -202,10 +202,9 @@ impl<'a> Checked<'a> {
             // Boxed, so that requests with no judge do not carry its size.
             body = Box::pin(judge(context.snapshot, context.exchange, &allowed, body)).await?;
         }
+        let reads_ahead = counted.asks() && context.has_unread_http1_body();
         let approval = counted.approve(allowed.request().query());
-        let approved = if allowed.rules().iter().any(|rule| rule.asks())
-            && context.has_unread_http1_body()
-        {
+        let approved = if reads_ahead {
             let room =
                 context.exchange.sandbox().account.read_ahead.and(&context.pipeline.read_ahead);
             let approved;
